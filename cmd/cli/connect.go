@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/http/client"
+)
+
+// A session is a command's line to a service: another process, or one of its own.
+type session struct {
+	*client.Client
+	// own is the service in this process, if no other was running.
+	own *service.Service
+	// lasting says that the service is not tied to somebody's `turnlog run`.
+	lasting bool
+}
+
+func (s *session) close() error {
+	if s.own == nil {
+		return nil
+	}
+	s.HTTP.CloseIdleConnections()
+	return s.own.Close()
+}
+
+// withSession runs do against the service, or against one in this mode if none is running.
+func (a *app) withSession(ctx context.Context, mode service.Mode, do func(*session) error) error {
+	s, err := a.connect(ctx, mode)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(do(s), s.close())
+}
+
+func (a *app) connect(ctx context.Context, mode service.Mode) (*session, error) {
+	if a.url != "" {
+		return a.connectToURL()
+	}
+	lock, server, err := a.takeFolder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if lock == nil {
+		return &session{Client: a.clientOf(server), lasting: !server.Hosted}, nil
+	}
+	config, err := a.serviceConfig(mode)
+	if err != nil {
+		return nil, errors.Join(err, lock.Release())
+	}
+	own, err := service.Start(ctx, lock, config)
+	if err != nil {
+		return nil, err
+	}
+	return &session{Client: a.clientOf(own.Server), own: own}, nil
+}
+
+func (a *app) connectToURL() (*session, error) {
+	if !strings.HasPrefix(a.url, "http://") && !strings.HasPrefix(a.url, "https://") {
+		return nil, refusal("--url: want an address that starts with http:// or https://")
+	}
+	// The folder's admin token goes to the folder's own service only.
+	server, ok := a.folder().Server()
+	if !ok || server.URL != strings.TrimSuffix(a.url, "/") {
+		if server = (datadir.Server{URL: a.url}); a.token == "" {
+			return nil, refusal("--url needs --token or $TURNLOG_TOKEN; `turnlog token create` on that host makes one")
+		}
+	}
+	return &session{Client: a.clientOf(server), lasting: true}, nil
+}
+
+// takeFolder returns the folder's lock, or the service that has it. It waits out
+// a holder that is starting, stopping, or only answering its own command.
+func (a *app) takeFolder(ctx context.Context) (*datadir.Lock, datadir.Server, error) {
+	const patience = 15 * time.Second
+	for deadline := time.Now().Add(patience); ; {
+		lock, err := a.folder().Lock()
+		if _, inUse := errors.AsType[*datadir.InUseError](err); !inUse || time.Now().After(deadline) {
+			return lock, datadir.Server{}, err
+		}
+		if server, ok := a.folder().Server(); ok {
+			return nil, server, nil
+		}
+		if err := sleep(ctx, 25*time.Millisecond); err != nil {
+			return nil, datadir.Server{}, err
+		}
+	}
+}
+
+func (a *app) clientOf(server datadir.Server) *client.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = time.Minute
+	if certificate, err := os.ReadFile(server.Certificate); err == nil {
+		transport.TLSClientConfig = trustOnly(certificate)
+	}
+	return &client.Client{
+		URL: server.URL, Token: cmp.Or(a.token, a.folder().Read(datadir.AdminToken)),
+		HTTP: &http.Client{Transport: transport}, Patience: 30 * time.Second,
+	}
+}
+
+// trustOnly accepts the local service by its own certificate, which is rarely
+// made out to the loopback address that it is reached at.
+func trustOnly(certificate []byte) *tls.Config {
+	config := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	config.RootCAs.AppendCertsFromPEM(certificate)
+	if block, _ := pem.Decode(certificate); block != nil {
+		if leaf, err := x509.ParseCertificate(block.Bytes); err == nil && len(leaf.DNSNames) > 0 {
+			config.ServerName = strings.Replace(leaf.DNSNames[0], "*", "turnlog", 1)
+		} else if err == nil && len(leaf.IPAddresses) > 0 {
+			config.ServerName = leaf.IPAddresses[0].String()
+		}
+	}
+	return config
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

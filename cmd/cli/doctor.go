@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/cmd/config"
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/commands/runner"
+	"github.com/turnlog/turnlog/commands/runner/keeper"
+	"github.com/turnlog/turnlog/commands/runner/workspace"
+)
+
+// A finding is one thing that doctor looked at.
+type finding struct {
+	Subject string `json:"subject"`
+	Level   string `json:"level"`
+	Detail  string `json:"detail"`
+}
+
+const (
+	levelOK      = "ok"
+	levelNote    = "note"
+	levelProblem = "problem"
+)
+
+// judge is ok with detail, or at level with the error.
+func judge(subject, detail string, level string, err error) finding {
+	if err != nil {
+		return finding{subject, level, err.Error()}
+	}
+	return finding{subject, levelOK, detail}
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check the set-up; it starts no agent and changes nothing", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
+	}
+}
+
+func (a *app) doctor(ctx context.Context) error {
+	file, configErr := config.Load(a.config)
+	git, gitErr := exec.LookPath("git")
+	findings := []finding{
+		judge("config", cmp.Or(file.Path, "none, and none is needed"), levelProblem, configErr),
+		a.examineFolder(), a.examineService(ctx), examineKeeper(ctx),
+		judge("git", git, levelNote, gitErr),
+	}
+	if configErr == nil {
+		findings = append(findings, examineAgents(file)...)
+	}
+	healthy := !slices.ContainsFunc(findings, func(f finding) bool { return f.Level == levelProblem })
+	err := a.print(struct {
+		OK       bool      `json:"ok"`
+		Findings []finding `json:"findings"`
+	}{healthy, findings}, func() {
+		table := a.table()
+		for _, f := range findings {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", f.Level, f.Subject, oneLine(f.Detail, 2000))
+		}
+		_ = table.Flush()
+	})
+	if err == nil && !healthy {
+		return exitCode(exitFailed)
+	}
+	return err
+}
+
+func (a *app) examineFolder() finding {
+	const subject = "data folder"
+	free, err := workspace.FreeBytes(a.data)
+	if errors.Is(err, fs.ErrNotExist) {
+		return finding{subject, levelOK, a.data + " is made on first use"}
+	}
+	if err == nil && free < service.FreeSpaceFloor {
+		err = fmt.Errorf("%s has %d MiB free, and no turn starts below %d MiB", a.data, free>>20, service.FreeSpaceFloor>>20)
+	}
+	return judge(subject, fmt.Sprintf("%s, with %d MiB free", a.data, free>>20), levelProblem, errors.Join(err, a.folder().Check()))
+}
+
+func (a *app) examineService(ctx context.Context) finding {
+	const subject = "service"
+	server, published := a.folder().Server()
+	if a.url == "" && (!published || keeper.Birth(server.PID) == "") {
+		return finding{subject, levelNote, "none is running; `turnlog run` hosts its own, and `turnlog serve` starts one that lasts"}
+	}
+	s, err := &session{Client: a.clientOf(server)}, error(nil)
+	if a.url != "" {
+		if s, err = a.connectToURL(); err != nil {
+			return judge(subject, "", levelProblem, err)
+		}
+	}
+	s.Patience = 0
+	health, err := s.Ready(ctx)
+	if err == nil {
+		_, err = s.Executions(ctx, url.Values{"limit": {"1"}})
+	}
+	return judge(subject, fmt.Sprintf("version %s is ready at %s, and accepts the token", health.Version, s.URL), levelProblem, err)
+}
+
+func examineKeeper(ctx context.Context) finding {
+	const subject = "keeper"
+	k, err := keeper.Start(keeper.Mark("doctor-"+rand.Text()), nil, keeper.Program{Launch: keeper.Launch{Path: "/bin/sh", Argv: []string{"sh", "-c", ":"}}})
+	if err == nil {
+		_, err = k.Wait(ctx)
+		err = errors.Join(err, k.Close())
+	}
+	if err == nil && !keeper.AdoptsOrphans {
+		return finding{subject, levelNote, "on this system the sweep is best effort: a process that leaves its group and clears its environment can outlive its turn"}
+	}
+	return judge(subject, "it starts, and no descendant of an agent can slip away from it", levelProblem, err)
+}
+
+// examineAgents takes a missing built-in agent for one that the user does not use.
+func examineAgents(file config.File) (findings []finding) {
+	r := runner.New(runner.Config{Agents: file.Agents, Environ: os.Environ(), Secrets: file.Secrets(os.Environ())})
+	for _, name := range file.Agents.Names() {
+		level := levelNote
+		if _, configured := file.Agents[name]; configured {
+			level = levelProblem
+		}
+		place, err := r.Locate(name)
+		findings = append(findings, judge("agent "+name, place, level, err))
+	}
+	return findings
+}

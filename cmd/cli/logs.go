@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "logs ID", Short: "Print an execution's events, with all that its agent and checks printed",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withSession(cmd.Context(), service.Answer, func(s *session) error {
+				// With no service running, nothing more can happen.
+				return a.logs(cmd.Context(), s, args[0], follow && s.own == nil)
+			})
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the execution is over")
+	return cmd
+}
+
+func (a *app) logs(ctx context.Context, s *session, id string, follow bool) error {
+	story := newStory(id, newScreen(a.stdout), true)
+	defer story.screen.status()
+	if a.json {
+		lines := jsontext.NewEncoder(a.stdout)
+		story.raw = func(e api.Event) error { return json.MarshalEncode(lines, e) }
+	}
+	for wait := time.Duration(0); ; wait = pollEvery {
+		view, err := s.Execution(ctx, id, wait)
+		if err == nil {
+			err = story.tell(ctx, s.Client, view)
+		}
+		if err != nil || !follow || view.Over() {
+			return err
+		}
+		if !a.json {
+			story.screen.progress(view)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+// A telling is one event in words.
+type telling struct {
+	text   string
+	color  color
+	output execution.Output
+	// evidence shows the end of the output even in a short story.
+	evidence bool
+	// minor leaves the event out of a short story.
+	minor bool
+}
+
+func say(c color, format string, args ...any) telling {
+	return telling{text: strings.TrimRight(fmt.Sprintf(format, args...), ": "), color: c}
+}
+
+func (t telling) with(output execution.Output) telling {
+	t.output = output
+	return t
+}
+
+func aside(format string, args ...any) telling {
+	t := say(faint, format, args...)
+	t.minor = true
+	return t
+}
+
+func narrate(e api.Event) telling {
+	fact, err := new(execution.State).Registry().Decode(e.Type, e.Schema, e.Data)
+	if err != nil {
+		return say(red, "%s %s", e.Type, e.Data)
+	}
+	switch f := fact.(type) {
+	case *execution.Created:
+		return say(bold, "%s created %s: %s", e.Actor, f.Spec.ID, f.Spec.Goal)
+	case *execution.Paused:
+		return say(yellow, "paused by %s: %s", e.Actor, f.Reason)
+	case *execution.Resumed:
+		return say(plain, "resumed by %s: %s", e.Actor, f.Reason)
+	case *execution.Canceled:
+		return say(yellow, "canceled by %s: %s", e.Actor, f.Reason)
+	case *execution.Reopened:
+		return say(plain, "reopened by %s: %s", e.Actor, f.Reason)
+	case *execution.Ended:
+		return narrateEnd(f)
+	case *execution.BudgetExtended:
+		return say(plain, "%s added %d turns and %s to the budget: %s", e.Actor, f.Turns, dollars(float64(f.CostUSD)), f.Reason)
+	case *execution.MessageReceived:
+		return say(plain, "%s left a message for the next turn", e.Actor).with(f.Output)
+	case *execution.SignalReceived:
+		return say(plain, "%s sent signal %s", e.Actor, f.Name).with(f.Body)
+	case *execution.GateWaived:
+		return say(yellow, "%s waived the gate of step %s: %s", e.Actor, f.Step, f.Reason)
+	case *execution.GateEvaluated:
+		return narrateGate(f)
+	case *execution.TurnStarted:
+		return say(plain, "turn %d started at step %s%s", f.Iteration, f.Step, given(f.Feedback))
+	case *execution.TurnContinued:
+		return say(plain, "turn %d continued%s", f.Iteration, given(f.Feedback))
+	case *execution.TurnFinished:
+		return say(plain, "turn %d finished%s: %s", f.Iteration, spent(f.Trace), f.Summary).with(f.Transcript)
+	case *execution.TurnFailed:
+		return say(red, "turn %d failed%s (%s): %s", f.Iteration, spent(f.Trace), f.Error.Category, f.Error.Message).with(f.Transcript)
+	case *execution.TurnSuspended:
+		return say(yellow, "turn %d met a rate limit%s: %s", f.Iteration, spent(f.Trace), f.Error.Message).with(f.Transcript)
+	case *execution.TurnInterrupted:
+		return say(yellow, "turn %d was interrupted (%s)", f.Iteration, f.Cause).with(f.Transcript)
+	case *execution.BarrierParked:
+		return say(yellow, "waiting for %s", f.Barrier)
+	case *execution.BarrierResumed:
+		return say(plain, "the %s wait is over", f.Kind)
+	case *execution.JobEnded:
+		return say(plain, "the background job has ended").with(f.Output)
+	case *execution.LeaseReclaimed:
+		return say(yellow, "recovered: %s", f.Detail)
+	case *execution.LeaseAcquired:
+		return aside("runner %s took it at epoch %d", f.Runner.Name, f.Epoch)
+	case *execution.GateStarted:
+		return aside("the %s of step %s started", f.Kind, f.Step)
+	case *execution.WorkspacePrepared:
+		return aside("the workspace is %s", f.Dir)
+	case *execution.AgentBound:
+		return aside("the agent is bound to %q", f.Argv)
+	}
+	return aside("%s %s", e.Type, e.Data)
+}
+
+func narrateEnd(e *execution.Ended) telling {
+	switch {
+	case e.Error != nil:
+		return say(red, "ended: failed (%s): %s", e.Error.Code, e.Error.Message)
+	case e.Verified:
+		return say(green, "ended: done and verified")
+	case e.Status == execution.StatusDone:
+		return say(yellow, "ended: done, but not verified")
+	}
+	return say(yellow, "ended: %s: %s", e.Status, e.Reason)
+}
+
+func narrateGate(e *execution.GateEvaluated) telling {
+	switch e.Verdict {
+	case execution.VerdictPassed:
+		return say(green, "%s", e.Detail).with(e.Output)
+	case execution.VerdictFailed:
+		t := say(red, "%s", e.Detail).with(e.Output)
+		t.evidence = true
+		return t
+	default:
+		return aside("the gate of step %s is %s", e.Step, e.Verdict)
+	}
+}
+
+func given(kinds []string) string {
+	if len(kinds) == 0 {
+		return ""
+	}
+	return ", given feedback: " + strings.Join(kinds, ", ")
+}
+
+func spent(t execution.Trace) string {
+	text := " in " + milliseconds(t.DurationMS)
+	if t.Usage.CostUSD != nil {
+		text += " for " + dollars(*t.Usage.CostUSD)
+	}
+	return text
+}

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/turnlog/turnlog/cmd/config"
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// goalFlags describe an execution without a spec file.
+type goalFlags struct {
+	*pflag.FlagSet
+	id, agent, check, workspace string
+	noGate                      bool
+	protect                     []string
+	turns                       int
+	cost                        float64
+	turnTimeout                 time.Duration
+}
+
+func newGoalFlags() *goalFlags {
+	g := &goalFlags{FlagSet: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	g.StringVar(&g.agent, "agent", "", "the agent's `name`; the argument is then the goal")
+	g.StringVar(&g.check, "check", "", "the shell `command` that has to pass")
+	g.BoolVar(&g.noGate, "no-gate", false, "run one turn, and verify nothing")
+	g.StringArrayVar(&g.protect, "protect", nil, "a `pattern` of files that the agent must not change; may be repeated")
+	g.StringVar(&g.workspace, "workspace", ".", "the `directory` to work in")
+	g.StringVar(&g.id, "id", "", "the execution's `id`; running it again follows the same execution")
+	g.IntVar(&g.turns, "turns", 10, "the most turns to spend")
+	g.Float64Var(&g.cost, "cost", 0, "the most `dollars` to spend")
+	g.DurationVar(&g.turnTimeout, "turn-timeout", 30*time.Minute, "the longest that one turn may run")
+	return g
+}
+
+func (a *app) runCommand() *cobra.Command {
+	goal := newGoalFlags()
+	var detach bool
+	var maxWait time.Duration
+	cmd := &cobra.Command{
+		Use:   "run (SPEC.yaml | --agent NAME (--check CMD | --no-gate) GOAL)",
+		Short: "Start an execution and follow it",
+		Long: `Start an execution and follow it. With no service running, run hosts one.
+
+Exit codes: 0 done, 1 failed, 2 refused, 3 budget exhausted, 4 canceled,
+5 not over at --max-wait, 130 interrupted.`,
+		Example: `  turnlog run --agent claude --check 'go test ./...' --protect '*_test.go' 'Make the tests pass'
+  turnlog run spec.yaml --detach`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			spec, locate, err := goal.read(args[0])
+			if err != nil {
+				return err
+			}
+			return locate(a.run(cmd.Context(), spec, detach, maxWait))
+		},
+	}
+	cmd.Flags().AddFlagSet(goal.FlagSet)
+	cmd.Flags().BoolVar(&detach, "detach", false, "print the id and leave the work to the running service")
+	a.followFlags(cmd, &maxWait)
+	cmd.MarkFlagsMutuallyExclusive("check", "no-gate")
+	cmd.MarkFlagsMutuallyExclusive("detach", "max-wait")
+	return cmd
+}
+
+// read returns the spec, and what places a later refusal of it in its file.
+func (g *goalFlags) read(arg string) (spec execution.Spec, locate func(error) error, err error) {
+	if g.agent != "" {
+		spec, err = g.spec(arg)
+		return spec, func(err error) error { return err }, err
+	}
+	g.VisitAll(func(f *pflag.Flag) {
+		if f.Changed {
+			err = refusal("--%s goes with --agent and a goal; a spec file says it all itself", f.Name)
+		}
+	})
+	if _, statErr := os.Stat(arg); err == nil && statErr != nil && strings.Contains(arg, " ") {
+		err = refusal("no spec file is named %q; to give a goal, add --agent and --check", arg)
+	}
+	if err != nil {
+		return spec, nil, err
+	}
+	doc, err := config.ReadDocument(arg, execution.MaxSpecBytes, &spec)
+	if err != nil {
+		return spec, nil, err
+	}
+	return spec, doc.Locate, anchor(&spec.Workspace, filepath.Dir(arg))
+}
+
+func (g *goalFlags) spec(goal string) (execution.Spec, error) {
+	spec := execution.Spec{
+		ID: g.id, Goal: goal, Agent: execution.AgentRef{Name: g.agent}, Workspace: execution.Workspace{Dir: g.workspace},
+		Budget: execution.Budget{Turns: execution.Count(g.turns), CostUSD: execution.Dollars(g.cost), TurnTimeout: execution.Duration(g.turnTimeout)},
+	}
+	switch {
+	case g.turns <= 0 || g.turnTimeout <= 0 || g.Changed("cost") && (!(g.cost > 0) || g.cost > execution.MaxCostUSD):
+		return spec, refusal("--turns, --turn-timeout and --cost have to be above zero")
+	case strings.TrimSpace(g.check) != "":
+		spec.Steps = []execution.Step{{Gate: &execution.Gate{Check: execution.CheckCommand{Line: g.check}, Protect: g.protect}}}
+	case !g.noGate || len(g.protect) > 0:
+		return spec, refusal("say what shows that the work is done: --check 'COMMAND', or --no-gate to take the agent's word")
+	}
+	return spec, anchor(&spec.Workspace, ".")
+}
+
+// anchor makes the workspace's local paths absolute, as seen from base.
+func anchor(w *execution.Workspace, base string) error {
+	base, err := filepath.Abs(base)
+	paths := []*string{&w.Dir}
+	if f := w.Fresh; f != nil {
+		// As git reads it, a repository with a colon in it is on another host.
+		if paths = append(paths, &f.Copy); !strings.Contains(f.Repo, ":") {
+			paths = append(paths, &f.Repo)
+		}
+	}
+	for _, path := range paths {
+		if rest, ok := strings.CutPrefix(*path+"/", "~/"); ok {
+			*path = filepath.Join(config.Home(), rest)
+		} else if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(base, *path)
+		}
+	}
+	return err
+}
+
+func (a *app) run(ctx context.Context, spec execution.Spec, detach bool, maxWait time.Duration) error {
+	if _, published := a.folder().Server(); a.url == "" && !published {
+		// No service will judge the spec, and a bad one must not leave a data folder behind.
+		if err := a.validate(spec); err != nil {
+			return err
+		}
+	}
+	if detach {
+		return a.withSession(ctx, service.Answer, func(s *session) error { return a.detach(ctx, s, spec) })
+	}
+	return a.follow(ctx, maxWait, func(s *session) (string, error) {
+		view, err := s.Create(ctx, spec)
+		return view.ID, err
+	})
+}
+
+func (a *app) validate(spec execution.Spec) error {
+	file, err := config.Load(a.config)
+	if err != nil {
+		return err
+	}
+	spec = spec.WithDefaults()
+	return spec.Validate(file.Agents, file.Secrets(os.Environ()))
+}
+
+func (a *app) detach(ctx context.Context, s *session, spec execution.Spec) error {
+	if !s.lasting {
+		return refusal("--detach needs a running service; start `turnlog serve`, or leave --detach out")
+	}
+	view, err := s.Create(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return a.print(view, func() { fmt.Fprintln(a.stdout, view.ID) })
+}

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/cmd/service"
+)
+
+// shutdownGrace lets a turn that is nearly over finish before the rest are interrupted.
+const shutdownGrace = time.Second
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run the service", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context()) },
+	}
+	a.serviceFlags(cmd, "127.0.0.1:7878")
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context) error {
+	config, err := a.serviceConfig(service.Serve)
+	if err != nil {
+		return err
+	}
+	lock, other, err := a.takeFolder(ctx)
+	if err != nil {
+		return err
+	} else if lock == nil {
+		return &datadir.InUseError{Folder: a.folder(), PID: other.PID}
+	}
+	s, err := service.Start(ctx, lock, config)
+	if err != nil {
+		return err
+	}
+	config.Log.Info().Str("url", s.Server.URL).Str("data", a.data).Str("version", config.Version).Msg("serving")
+	select {
+	case err = <-s.Failed():
+	case <-ctx.Done():
+	}
+	config.Log.Info().Msg("stopping")
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	s.Drain(grace)
+	return errors.Join(err, s.Close())
+}

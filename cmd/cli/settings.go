@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/turnlog/turnlog/cmd/config"
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+// settings are the flags that say where Turnlog is and how it runs. Each has a variable.
+type settings struct {
+	data, witness, config string
+	url, token            string
+	listen                service.Listen
+	slots                 int
+	logLevel              string
+	json                  bool
+
+	parsed bool // the command line was understood
+}
+
+const (
+	hasVariable  = "variable"
+	anyFreePort  = "127.0.0.1:0"
+	defaultSlots = 8
+)
+
+// addSettings adds the flags that define declares, each with its variable.
+func addSettings(to *pflag.FlagSet, define func(*pflag.FlagSet)) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	define(flags)
+	flags.VisitAll(func(f *pflag.Flag) {
+		variable := "TURNLOG_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		f.Annotations = map[string][]string{hasVariable: {variable}}
+		f.Usage += " ($" + variable + ")"
+		to.AddFlag(f)
+	})
+}
+
+func (s *settings) commonFlags(root *cobra.Command) {
+	addSettings(root.PersistentFlags(), func(f *pflag.FlagSet) {
+		f.StringVar(&s.data, "data", config.DataFolder(), "the data `folder`")
+		f.StringVar(&s.witness, "witness", "", "the `folder` for signed checkpoints; this version writes none")
+		f.StringVar(&s.config, "config", "", "the config `file`, if not turnlog/config.yaml in the XDG config folder")
+		f.StringVar(&s.url, "url", "", "the service's `address`, if not the one of the data folder")
+		f.StringVar(&s.token, "token", "", "the API `token`, if not the data folder's admin.token")
+	})
+	root.PersistentFlags().Lookup("witness").Hidden = true
+	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the API's JSON")
+}
+
+// serviceFlags are for the commands that run agents.
+func (s *settings) serviceFlags(cmd *cobra.Command, address string) {
+	addSettings(cmd.Flags(), func(f *pflag.FlagSet) {
+		f.String("listen", address, "the `address` to serve on; port 0 picks a free one")
+		f.StringVar(&s.listen.Certificate, "tls-cert", "", "the PEM `file` of the TLS certificate")
+		f.StringVar(&s.listen.Key, "tls-key", "", "the PEM `file` of the TLS key")
+		f.BoolVar(&s.listen.PlainHTTP, "plain-http", false, "serve other hosts without TLS, behind a proxy that does it")
+		f.IntVar(&s.slots, "slots", defaultSlots, "agents and checks that run at once; 0 runs none")
+		f.StringVar(&s.logLevel, "log-level", "", "debug, info, warn or error")
+	})
+}
+
+func (s *settings) readVariables(cmd *cobra.Command) (err error) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		for _, variable := range f.Annotations[hasVariable] {
+			if value := os.Getenv(variable); value != "" && !f.Changed && f.Value.Set(value) != nil {
+				err = refusal("$%s is not a valid value for --%s", variable, f.Name)
+			}
+		}
+	})
+	s.listen.Address = anyFreePort
+	if listen := cmd.Flags().Lookup("listen"); listen != nil {
+		s.listen.Address = listen.Value.String()
+	}
+	for _, path := range []*string{&s.data, &s.listen.Certificate} {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	if err == nil && (s.data == "" || s.slots < 0) {
+		err = refusal("--data cannot be empty, and --slots cannot be below 0")
+	}
+	s.parsed = true
+	return err
+}
+
+func (s *settings) folder() datadir.Folder { return datadir.Folder(s.data) }
+
+func (a *app) serviceConfig(mode service.Mode) (c service.Config, err error) {
+	c = service.Config{Mode: mode, Listen: a.listen, Slots: a.slots, Version: version()}
+	// A broken config must not stand between a person and the record, or a cancel.
+	if mode >= service.Host {
+		if c.File, err = config.Load(a.config); err != nil {
+			return c, err
+		}
+	}
+	level := zerolog.WarnLevel
+	if a.logLevel != "" {
+		if level, err = zerolog.ParseLevel(a.logLevel); err != nil {
+			return c, refusal("--log-level: want debug, info, warn or error, found %q", a.logLevel)
+		}
+	} else if mode == service.Serve {
+		level = zerolog.InfoLevel
+	}
+	out := a.stderr
+	if terminal := isTerminal(a.stderr); terminal || mode != service.Serve {
+		out = zerolog.ConsoleWriter{Out: a.stderr, NoColor: !terminal || noColor(), TimeFormat: time.TimeOnly}
+	}
+	c.Log = zerolog.New(redactedLog{out, c.File.Secrets(os.Environ())}).Level(level).With().Timestamp().Logger()
+	return c, nil
+}
+
+// redactedLog is given whole lines.
+type redactedLog struct {
+	out     io.Writer
+	secrets secret.Redactor
+}
+
+func (l redactedLog) Write(line []byte) (int, error) {
+	_, err := fmt.Fprint(l.out, l.secrets.Text(string(line)))
+	return len(line), err
+}

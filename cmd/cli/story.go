@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/turnlog/turnlog/commands/runner/agent/claude"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/http/api"
+	"github.com/turnlog/turnlog/http/client"
+)
+
+// A story tells the events of one execution, each once.
+type story struct {
+	id     string
+	screen *screen
+	// full tells every event with all its output, and not only the course of things.
+	full bool
+	// raw, if set, gets the events instead.
+	raw func(api.Event) error
+
+	index, version int64 // of the last event told
+}
+
+func newStory(id string, s *screen, full bool) story {
+	return story{id: id, screen: s, full: full, index: -1, version: -1}
+}
+
+// tell catches up with the view.
+func (s *story) tell(ctx context.Context, c *client.Client, view api.Execution) error {
+	if view.Version <= s.version && view.Status != execution.StatusUnreadable {
+		return nil
+	}
+	for e, err := range c.Events(ctx, url.Values{"execution": {s.id}, "after": {strconv.FormatInt(s.index, 10)}}) {
+		if err == nil && s.raw != nil {
+			err = s.raw(e)
+		} else if err == nil {
+			err = s.tellEvent(ctx, c, e)
+		}
+		if err != nil {
+			return err
+		}
+		s.index, s.version = e.Index, e.Version
+	}
+	return nil
+}
+
+func (s *story) tellEvent(ctx context.Context, c *client.Client, e api.Event) error {
+	t := narrate(e)
+	if t.minor && !s.full {
+		return nil
+	}
+	layout, width := time.TimeOnly, 300
+	if s.full {
+		layout, width = time.DateTime, 2*execution.MaxSummary
+	}
+	s.screen.line(s.screen.paint(faint, e.Time.Local().Format(layout)) + "  " + s.screen.paint(t.color, oneLine(t.text, width)))
+	switch {
+	case s.full && t.output.Blob != "":
+		content, err := c.Blob(ctx, t.output.Blob)
+		if fault.CodeOf(err) == fault.NotFound {
+			return s.quote(strings.NewReader(t.output.Text + "\n[the whole output, blob " + t.output.Blob + ", is missing]"))
+		} else if err != nil {
+			return err
+		}
+		defer content.Close()
+		return s.quote(content)
+	case s.full:
+		return s.quote(strings.NewReader(t.output.Text))
+	case t.evidence:
+		const shown = 8
+		lines := strings.Split(strings.TrimSpace(t.output.Text), "\n")
+		return s.quote(strings.NewReader(strings.Join(lines[max(0, len(lines)-shown):], "\n")))
+	}
+	return nil
+}
+
+// quote prints output behind a bar, so that it can never pass for Turnlog's own words.
+func (s *story) quote(output io.Reader) error {
+	const longestLine = 1 << 20
+	reader := bufio.NewReaderSize(output, longestLine)
+	for {
+		line, _, err := reader.ReadLine()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		text, isStream := claude.Readable(line)
+		if !isStream {
+			text = string(line) + "\n"
+		}
+		for part := range strings.Lines(text) {
+			s.screen.line(s.screen.paint(faint, "    │ ") + printable(strings.TrimRight(part, "\r\n")))
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
+
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// print writes v as JSON under --json, and else calls forPeople.
+func (a *app) print(v any, forPeople func()) error {
+	if !a.json {
+		forPeople()
+		return nil
+	}
+	return json.MarshalEncode(jsontext.NewEncoder(a.stdout, jsontext.WithIndent("  ")), v, json.Deterministic(true))
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func noColor() bool { return os.Getenv("NO_COLOR") != "" }
+
+// printable spells out whatever could steer a terminal or reorder its text.
+func printable(text string) string {
+	var b strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// oneLine fits text from a user or an agent into at most width characters.
+func oneLine(text string, width int) string {
+	return execution.Cut(printable(strings.Join(strings.Fields(text), " ")), width)
+}
+
+func dollars(amount float64) string {
+	if amount > 0 && amount < 0.01 {
+		return fmt.Sprintf("$%.4f", amount)
+	}
+	return fmt.Sprintf("$%.2f", amount)
+}
+
+// cost never shows an unknown amount as a number.
+func cost(u execution.TotalUsage) string {
+	switch {
+	case u.CostUSD == nil:
+		return "unknown"
+	case u.UnpricedCalls > 0:
+		return "at least " + dollars(*u.CostUSD)
+	}
+	return dollars(*u.CostUSD)
+}
+
+func elapsed(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return max(0, d).Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return execution.Duration(d.Round(time.Second)).String()
+}
+
+func milliseconds(ms int64) string { return elapsed(time.Duration(ms) * time.Millisecond) }

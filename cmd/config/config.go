@@ -1,0 +1,104 @@
+// Package config reads the config file, and knows the user's default folders.
+package config
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+
+	"github.com/turnlog/turnlog/domain/document"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+const maxBytes = 1 << 20
+
+// A File is the content of the config file.
+type File struct {
+	// Path is where it was read; "" if there is none.
+	Path   string            `json:"-"`
+	Agents execution.Catalog `json:"agents"`
+}
+
+// Load reads the config at path. With no path it reads the default one, if that is there.
+func Load(path string) (File, error) {
+	if path == "" {
+		path = filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "config.yaml")
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return File{}, nil
+		}
+	}
+	file := File{Path: path}
+	doc, err := ReadDocument(path, maxBytes, &file)
+	if err != nil {
+		return File{}, err
+	}
+	var flaws fault.List
+	file.Agents.Validate(&flaws, "agents")
+	return file, doc.Locate(flaws.Err())
+}
+
+// Secrets returns what hides the secrets of environ and of the config.
+func (f File) Secrets(environ []string) secret.Redactor {
+	r := secret.Redactor{}.With(environ...)
+	for _, agent := range f.Agents {
+		for _, settings := range []map[string]string{agent.Env, agent.Headers} {
+			for name, value := range settings {
+				if !execution.Reference.MatchString(value) {
+					r = r.With(name + "=" + value)
+				}
+			}
+		}
+	}
+	return r
+}
+
+// ReadDocument decodes the YAML or JSON file at path into v.
+func ReadDocument(path string, limit int, v any) (*document.Document, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	doc, err := document.Parse(path, raw, limit)
+	if err != nil {
+		return nil, err
+	}
+	return doc, doc.Decode(v)
+}
+
+func unreadable(path string, err error) error {
+	return fault.New(fault.Invalid, "cannot read %s: %v", path, errors.Unwrap(err))
+}
+
+// DataFolder is the default of --data.
+func DataFolder() string { return folder("XDG_DATA_HOME", ".local/share") }
+
+// StateFolder has the user's workspace locks and fresh workspaces.
+func StateFolder() string { return folder("XDG_STATE_HOME", ".local/state") }
+
+func folder(variable, belowHome string) string {
+	if base := os.Getenv(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "turnlog")
+	}
+	return filepath.Join(Home(), belowHome, "turnlog")
+}
+
+// Home is the user's home folder, also under a service manager that sets no HOME.
+func Home() string {
+	if home, err := os.UserHomeDir(); err == nil {
+		return home
+	}
+	if u, err := user.Current(); err == nil {
+		return u.HomeDir
+	}
+	return "/"
+}

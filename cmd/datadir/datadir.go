@@ -1,0 +1,159 @@
+// Package datadir is the data folder: its files, and the lock that gives it to
+// one process at a time.
+package datadir
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+
+	"github.com/turnlog/turnlog/eventstore/blob"
+)
+
+// The entries of a data folder.
+const (
+	Log        = "log.db"
+	Views      = "views.db"
+	Blobs      = "blobs"
+	Spool      = "spool"
+	AdminToken = "admin.token"
+	keyFile    = "log.key"
+	serverFile = "server.json"
+	lockFile   = "lock"
+)
+
+// A Folder is the path of a data folder, which need not exist yet.
+type Folder string
+
+// Path returns the path of an entry.
+func (f Folder) Path(entry string) string { return filepath.Join(string(f), entry) }
+
+// Server is what a running service says of itself.
+type Server struct {
+	URL string `json:"url"`
+	PID int    `json:"pid"`
+	// Hosted says that it lives inside `turnlog run`, and ends with that.
+	Hosted bool `json:"hosted,omitzero"`
+	// Certificate is the file of its TLS certificate.
+	Certificate string `json:"certificate,omitempty"`
+}
+
+// An InUseError says that another process has the folder.
+type InUseError struct {
+	Folder Folder
+	PID    int
+}
+
+func (e *InUseError) Error() string {
+	return fmt.Sprintf("the data folder %s is in use by Turnlog with pid %d; use that service, stop it, or pass another --data", e.Folder, e.PID)
+}
+
+// A Lock is this process's hold on a folder. The system ends it with the
+// process, so a crash leaves nothing to clean up.
+type Lock struct {
+	// Folder is the real path.
+	Folder
+	file *flock.Flock
+}
+
+// Check refuses a folder in which a link stands for one of its entries: a link
+// could lead the log, or a token, to a place that others control.
+func (f Folder) Check() error {
+	for _, entry := range []string{Log, Log + "-wal", Log + "-shm", Views, Views + "-wal", Views + "-shm",
+		Blobs, Spool, AdminToken, keyFile, serverFile, lockFile} {
+		if info, err := os.Lstat(f.Path(entry)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return fmt.Errorf("%s is a symbolic link; put the real file there, or move the whole folder and pass --data", f.Path(entry))
+		}
+	}
+	return nil
+}
+
+// Lock creates the folder if needed, and takes it. It does not wait.
+func (f Folder) Lock() (*Lock, error) {
+	if err := errors.Join(os.MkdirAll(string(f), 0o700), f.Check()); err != nil {
+		return nil, fmt.Errorf("the data folder: %w", err)
+	}
+	resolved, err := filepath.EvalSymlinks(string(f))
+	if err != nil {
+		return nil, err
+	}
+	l := &Lock{Folder(resolved), flock.New(f.Path(lockFile), flock.SetPermissions(0o600))}
+	if locked, err := l.file.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	} else if !locked {
+		return nil, &InUseError{f, f.holder()}
+	}
+	if err := errors.Join(
+		l.Withdraw(),
+		os.WriteFile(l.Path(lockFile), []byte(strconv.Itoa(os.Getpid())), 0o600),
+		os.Chmod(resolved, 0o700),
+		os.MkdirAll(l.Path(Spool), 0o700),
+	); err != nil {
+		return nil, errors.Join(fmt.Errorf("the data folder: %w", err), l.Release())
+	}
+	return l, nil
+}
+
+func (f Folder) holder() int {
+	pid, _ := strconv.Atoi(f.Read(lockFile))
+	return pid
+}
+
+// Read returns a small text file, or "" if it cannot be read.
+func (f Folder) Read(entry string) string {
+	text, _ := os.ReadFile(f.Path(entry))
+	return strings.TrimSpace(string(text))
+}
+
+// Server returns what was last published. It is current only while the folder is in use.
+func (f Folder) Server() (s Server, ok bool) {
+	err := json.Unmarshal([]byte(f.Read(serverFile)), &s)
+	return s, err == nil && s.PID == f.holder()
+}
+
+// Publish tells clients where the service is.
+func (l *Lock) Publish(s Server) error {
+	text, err := json.Marshal(s)
+	return errors.Join(err, l.Write(serverFile, string(text)+"\n"))
+}
+
+// Withdraw takes back Publish.
+func (l *Lock) Withdraw() error { return os.RemoveAll(l.Path(serverFile)) }
+
+// Release gives up the folder.
+func (l *Lock) Release() error { return errors.Join(l.Withdraw(), l.file.Close()) }
+
+// Key returns the log's secret key, and makes one the first time.
+func (l *Lock) Key() ([]byte, error) {
+	key, err := os.ReadFile(l.Path(keyFile))
+	if !errors.Is(err, fs.ErrNotExist) {
+		if err == nil && len(key) < 32 {
+			err = fmt.Errorf("%s is damaged; put it back from a backup, or delete it to get a new one", l.Path(keyFile))
+		}
+		return key, err
+	}
+	fresh := rand.Text() + rand.Text()
+	return []byte(fresh), l.Write(keyFile, fresh)
+}
+
+// Write replaces a small file durably, and whole or not at all.
+func (l *Lock) Write(entry, text string) error {
+	file, err := os.CreateTemp(l.Path(Spool), entry)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), l.Path(entry))
+	}
+	return errors.Join(err, blob.SyncDir(string(l.Folder)))
+}

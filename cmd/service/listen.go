@@ -1,0 +1,73 @@
+package service
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	stdlog "log"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// Listen says where to serve HTTP.
+type Listen struct {
+	Address string
+	// Certificate and Key are PEM files. With them the service speaks TLS.
+	Certificate, Key string
+	// PlainHTTP allows an address that other hosts reach without TLS.
+	PlainHTTP bool
+}
+
+func (l Listen) open(ctx context.Context) (net.Listener, string, error) {
+	var secure *tls.Config
+	if l.Certificate != "" || l.Key != "" {
+		pair, err := tls.LoadX509KeyPair(l.Certificate, l.Key)
+		if err != nil {
+			return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", l.Address)
+	if err != nil {
+		return nil, "", fmt.Errorf("%w; pass another --listen", err)
+	}
+	bound := listener.Addr().(*net.TCPAddr)
+	host, _, _ := net.SplitHostPort(l.Address)
+	if bound.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	address := net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	switch {
+	case secure != nil:
+		return tls.NewListener(listener, secure), "https://" + address, nil
+	case bound.IP.IsLoopback() || l.PlainHTTP:
+		return listener, "http://" + address, nil
+	}
+	return nil, "", errors.Join(fmt.Errorf(
+		"other hosts reach %s, and tokens would cross the network in the clear; pass --tls-cert and --tls-key, or --plain-http behind a proxy that does TLS",
+		l.Address), listener.Close())
+}
+
+// serve answers until ctx ends, which also ends the requests that are waiting.
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, log zerolog.Logger) error {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    stdlog.New(log, "", 0),
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	select {
+	case err := <-served:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	return errors.Join(server.Shutdown(grace), server.Close())
+}

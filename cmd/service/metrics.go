@@ -1,0 +1,94 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/eventstore"
+)
+
+// A meteredStore measures appends from outside, and remembers a recent failure.
+type meteredStore struct {
+	eventstore.Store
+	seconds          prometheus.Histogram
+	events, failures prometheus.Counter
+	failedAt         atomic.Pointer[time.Time]
+}
+
+func meter(store eventstore.Store, registry *prometheus.Registry) *meteredStore {
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	return &meteredStore{
+		Store: store,
+		seconds: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "turnlog_append_seconds", Help: "Time until an append is durable.", Buckets: prometheus.ExponentialBuckets(.0005, 3, 9)}),
+		events:   with.NewCounter(prometheus.CounterOpts{Name: "turnlog_events_appended_total", Help: "Events that this process has appended."}),
+		failures: with.NewCounter(prometheus.CounterOpts{Name: "turnlog_append_failures_total", Help: "Appends that the store could not make durable."}),
+	}
+}
+
+func (m *meteredStore) Append(ctx context.Context, stream string, tip eventstore.Tip, records [][]byte) error {
+	start := time.Now()
+	err := m.Store.Append(ctx, stream, tip, records)
+	switch {
+	case err == nil:
+		m.seconds.Observe(time.Since(start).Seconds())
+		m.events.Add(float64(len(records)))
+		m.failedAt.Store(nil)
+	case ctx.Err() == nil && !errors.Is(err, eventstore.ErrConflict) && !errors.Is(err, eventstore.ErrTooLarge):
+		m.failures.Inc()
+		m.failedAt.Store(new(time.Now()))
+	}
+	return err
+}
+
+// health forgets a failure after a while, since a service that is given no
+// requests could never show that it has recovered.
+func (m *meteredStore) health() error {
+	if at := m.failedAt.Load(); at != nil && time.Since(*at) < 30*time.Second {
+		return errors.New("the last write to the log failed")
+	}
+	return nil
+}
+
+var (
+	executionsDesc = prometheus.NewDesc("turnlog_executions", "Executions, by status.", []string{"status"}, nil)
+	slotsDesc      = prometheus.NewDesc("turnlog_slots_busy", "Turns and checks in flight, by pool.", []string{"pool"}, nil)
+	viewDesc       = prometheus.NewDesc("turnlog_view_events", "Events that the views have applied.", nil, nil)
+)
+
+// stateCollector reads its gauges when it is scraped.
+type stateCollector struct{ s *Service }
+
+func (stateCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- executionsDesc
+	out <- slotsDesc
+	out <- viewDesc
+}
+
+func (c stateCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	counts, err := c.s.views.Counts(context.Background())
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(executionsDesc, err)
+		return
+	}
+	for _, status := range execution.Statuses() {
+		gauge(executionsDesc, int64(counts[status]), string(status))
+	}
+	gauge(viewDesc, c.s.views.Cursor().Count)
+	for _, pool := range []execution.Pool{execution.PoolProcess, execution.PoolHTTP} {
+		if c.s.runner != nil {
+			gauge(slotsDesc, int64(c.s.runner.Busy(pool)), string(pool))
+		}
+	}
+}

@@ -1,0 +1,230 @@
+// Package service wires the parts into one running Turnlog.
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/cmd/config"
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/commands/react"
+	"github.com/turnlog/turnlog/commands/runner"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/feed"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
+	"github.com/turnlog/turnlog/http/server"
+	"github.com/turnlog/turnlog/projections"
+)
+
+// A Mode is how much of Turnlog a process runs.
+type Mode int
+
+const (
+	// Answer serves its own process's requests, and does nothing by itself.
+	Answer Mode = iota
+	// Tidy also ends the processes that are no longer wanted.
+	Tidy
+	// Host is the whole service, inside a command that follows an execution.
+	Host
+	// Serve is the whole service.
+	Serve
+)
+
+// FreeSpaceFloor is how many bytes must be free in the data folder for a turn or check to start.
+const FreeSpaceFloor = 128 << 20
+
+// Config is how to run the service.
+type Config struct {
+	Mode    Mode
+	File    config.File
+	Listen  Listen
+	Slots   int
+	Version string
+	Log     zerolog.Logger
+}
+
+// A Service is a running Turnlog.
+type Service struct {
+	Server     datadir.Server
+	AdminToken string
+
+	config   Config
+	folder   *datadir.Lock
+	metrics  *prometheus.Registry
+	store    *meteredStore
+	views    *projections.Views
+	commands *commands.Service
+	runner   *runner.Runner
+	ran      chan struct{}
+	stopping atomic.Bool
+
+	failed  chan error
+	closers []func() error // called last to first
+}
+
+// Start runs a service on a folder that the caller has locked. The lock is
+// released by Close, or here on an error.
+func Start(ctx context.Context, folder *datadir.Lock, c Config) (*Service, error) {
+	s := &Service{config: c, folder: folder, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
+	s.closers = append(s.closers, folder.Release)
+	for _, step := range []func(context.Context) error{s.openLog, s.followLog, s.serveHTTP, s.startWork} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+func (s *Service) openLog(ctx context.Context) error {
+	store, err := sqlite.Open(ctx, s.folder.Path(datadir.Log))
+	if err != nil {
+		return err
+	}
+	s.closers, s.store = append(s.closers, store.Close), meter(store, s.metrics)
+	blobs, err := blob.OpenFolder(s.folder.Path(datadir.Blobs))
+	key, keyErr := s.folder.Key()
+	if err := errors.Join(err, keyErr); err != nil {
+		return err
+	}
+	s.commands = commands.New(commands.Config{
+		Store: s.store, Blobs: blobs, Key: key, Agents: s.config.File.Agents, Secrets: s.config.File.Secrets(os.Environ()),
+	})
+	s.AdminToken, err = s.commands.EnsureAdmin(ctx, s.folder.Read(datadir.AdminToken), func(secret string) error {
+		return s.folder.Write(datadir.AdminToken, secret+"\n")
+	})
+	return err
+}
+
+func (s *Service) followLog(ctx context.Context) (err error) {
+	if s.views, err = projections.Open(ctx, s.folder.Path(datadir.Views), s.store, s.config.Log); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.views.Close)
+	s.spawn(ctx, func(ctx context.Context) error {
+		return feed.Run(ctx, s.store, s.config.Log, map[string]feed.Follower{"views": s.views})
+	})
+	return nil
+}
+
+func (s *Service) serveHTTP(ctx context.Context) error {
+	listener, url, err := s.config.Listen.open(ctx)
+	if err != nil {
+		return err
+	}
+	s.Server = datadir.Server{URL: url, PID: os.Getpid(), Hosted: s.config.Mode == Host, Certificate: s.config.Listen.Certificate}
+	handler := server.New(server.Config{
+		Commands: s.commands, Views: s.views, Metrics: s.metrics, Ready: s.ready, Version: s.config.Version, Log: s.config.Log,
+	})
+	s.spawn(ctx, func(ctx context.Context) error { return serve(ctx, listener, handler, s.config.Log) })
+	if s.config.Mode < Host {
+		return nil
+	}
+	return s.folder.Publish(s.Server)
+}
+
+func (s *Service) startWork(ctx context.Context) error {
+	if s.config.Mode == Answer {
+		return nil
+	}
+	// The folder's lock speaks for the one runner of an embedded log, so its name never changes.
+	identity := execution.Runner{Name: "local", Instance: rand.Text()[:12]}
+	s.spawn(ctx, func(ctx context.Context) error {
+		react.Run(ctx, react.Config{Agenda: s.views, Commands: s.commands, Runner: identity, Log: s.config.Log})
+		return nil
+	})
+	if s.config.Slots > 0 || s.config.Mode == Tidy {
+		s.startRunner(identity)
+	}
+	s.metrics.MustRegister(stateCollector{s})
+	return nil
+}
+
+func (s *Service) startRunner(identity execution.Runner) {
+	c := runner.Config{
+		Control: s.commands, Identity: identity, Slots: s.config.Slots, Agents: s.config.File.Agents,
+		URL: s.Server.URL, Environ: os.Environ(), Secrets: s.commands.Secrets,
+		Spool: s.folder.Path(datadir.Spool), State: config.StateFolder(), Private: []string{string(s.folder.Folder)},
+		FreeSpaceFloor: FreeSpaceFloor, Log: s.config.Log,
+	}
+	pools := execution.Pools()
+	if s.config.Mode == Tidy {
+		pools = []execution.Pool{execution.PoolSweep}
+	}
+	s.runner, s.ran = runner.New(c), make(chan struct{})
+	go func() {
+		defer close(s.ran)
+		s.runner.Run(pools)
+	}()
+}
+
+// spawn runs a part until Close. One that ends earlier fails the service.
+func (s *Service) spawn(ctx context.Context, part func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := part(ctx); ctx.Err() == nil {
+			select {
+			case s.failed <- errors.Join(errors.New("a part of the service has stopped"), err):
+			default:
+			}
+		}
+	}()
+	s.closers = append(s.closers, func() error {
+		cancel()
+		<-done
+		return nil
+	})
+}
+
+func (s *Service) ready() error {
+	if s.stopping.Load() {
+		return errors.New("the service is stopping")
+	}
+	return s.store.health()
+}
+
+// Failed delivers the reason if a part of the service stops by itself.
+func (s *Service) Failed() <-chan error { return s.failed }
+
+// Drain starts no more work, and returns when none is in flight or ctx ends.
+func (s *Service) Drain(ctx context.Context) {
+	s.stopping.Store(true)
+	if s.runner == nil {
+		return
+	}
+	s.runner.Drain()
+	select {
+	case <-s.ran:
+	case <-ctx.Done():
+	}
+}
+
+// Interrupt stops what is in flight and records that, in bounded time. The API goes on answering.
+func (s *Service) Interrupt() {
+	if s.runner != nil {
+		s.runner.Interrupt()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), runner.LongestStop)
+	defer cancel()
+	s.Drain(ctx)
+}
+
+// Close interrupts the service, and releases all that it holds.
+func (s *Service) Close() (err error) {
+	s.Interrupt()
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer())
+	}
+	s.closers = nil
+	return err
+}

@@ -1,0 +1,63 @@
+package commands
+
+import (
+	"context"
+	"crypto/hmac"
+	"strconv"
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// A Principal is whom a token speaks for.
+type Principal struct {
+	access.Holder
+	Role access.Role
+	// Execution is the one that an agent's token is good for.
+	Execution string
+}
+
+const turnTokenPrefix = "tlt_"
+
+// turnToken is a signature, so that a turn needs no write to get its token.
+func (s *Service) turnToken(id string, serial int64) string {
+	n := strconv.FormatInt(serial, 10)
+	return turnTokenPrefix + s.sign("turn", id, n) + "." + n + "." + id
+}
+
+// Authenticate returns whom a token speaks for. A turn's token is good only
+// while that call of the agent lasts.
+func (s *Service) Authenticate(ctx context.Context, token string) (Principal, error) {
+	if strings.HasPrefix(token, turnTokenPrefix) {
+		return s.authenticateTurn(ctx, token)
+	}
+	state, err := s.tokens.load(ctx, access.Stream)
+	if err != nil {
+		return Principal{}, err
+	}
+	if t, ok := state.Authenticate(token); ok {
+		return Principal{Holder: t.Holder, Role: t.Role}, nil
+	}
+	return Principal{}, errUnknownToken
+}
+
+var errUnknownToken = fault.New(fault.Unauthenticated, "the token is unknown or revoked; `turnlog token create` makes one")
+
+func (s *Service) authenticateTurn(ctx context.Context, token string) (Principal, error) {
+	_, rest, _ := strings.Cut(token, ".")
+	n, id, _ := strings.Cut(rest, ".")
+	serial, err := strconv.ParseInt(n, 10, 64)
+	if err != nil || !hmac.Equal([]byte(token), []byte(s.turnToken(id, serial))) {
+		return Principal{}, errUnknownToken
+	}
+	state, err := s.executions.load(ctx, execution.Stream(id))
+	if err != nil {
+		return Principal{}, err
+	}
+	if !state.InTurn(serial) {
+		return Principal{}, fault.New(fault.Unauthenticated, "the turn that this token was made for is over")
+	}
+	return Principal{Holder: access.Holder{Name: "agent:" + id}, Role: access.Agent, Execution: id}, nil
+}

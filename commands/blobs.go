@@ -1,0 +1,25 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/eventstore/blob"
+)
+
+// PutBlob durably stores content that is already redacted, and returns its name.
+func (s *Service) PutBlob(ctx context.Context, content io.Reader) (string, error) {
+	name, err := s.Blobs.Put(ctx, content)
+	return name, storeFault(err)
+}
+
+// OpenBlob returns the content that has this SHA-256.
+func (s *Service) OpenBlob(ctx context.Context, name string) (io.ReadCloser, error) {
+	content, err := s.Blobs.Open(ctx, name)
+	if errors.Is(err, blob.ErrNotFound) {
+		return nil, fault.New(fault.NotFound, "no blob has the SHA-256 %.70q", name)
+	}
+	return content, storeFault(err)
+}

@@ -1,0 +1,45 @@
+package commands
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// Create starts an execution. For the same id and spec it returns the one that
+// exists, with created false.
+func (s *Service) Create(ctx context.Context, c Caller, spec execution.Spec) (view execution.Summary, created bool, err error) {
+	spec = spec.WithDefaults()
+	if err := spec.Validate(s.Agents, s.Secrets); err != nil {
+		return view, false, err
+	}
+	var content []byte
+	if c.Key != "" {
+		if content, err = json.Marshal(spec, json.Deterministic(true)); err != nil {
+			return view, false, err
+		}
+	}
+	r := s.request(c, "create", string(content))
+	if spec.ID == "" {
+		spec.ID = newID(r)
+	}
+	out, err := s.execute(ctx, spec.ID, r, execution.Create{Spec: spec, Owner: c.Holder, Agents: s.Agents})
+	if err != nil {
+		return view, false, err
+	}
+	return out.state.Summary(), out.wrote, nil
+}
+
+// newID is the same for a repeated request, so that the repeat finds its stream.
+func newID(r request) string {
+	if r.id == "" {
+		r.id = rand.Text()
+	}
+	sum := sha256.Sum256([]byte(r.id))
+	return hex.EncodeToString(sum[:8])
+}

@@ -1,0 +1,126 @@
+// Package react turns the agenda into commands. It keeps no position: the
+// agenda says what is needed now, and the aggregate decides whether it is.
+package react
+
+import (
+	"context"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+const (
+	// watchEvery is how often a runner looks at each pid, workspace and disk barrier.
+	watchEvery = 250 * time.Millisecond
+	// longestRest bounds how late a deadline is after the wall clock has jumped.
+	longestRest = 2 * time.Second
+	// shortestRest keeps a busy log from turning every view commit into a scan.
+	shortestRest = 50 * time.Millisecond
+	// ticksAtOnce lets many due executions share each commit.
+	ticksAtOnce = 128
+)
+
+// An Agenda lists what executions need.
+type Agenda interface {
+	// Ready returns up to limit executions with work in the pool, oldest first,
+	// less those that the runner instance is at work on. A limit below 0 is none.
+	Ready(ctx context.Context, pool execution.Pool, instance string, limit int) ([]string, error)
+	// Due returns executions that need a tick by now, and when the next one does.
+	Due(ctx context.Context, now time.Time) (ids []string, next time.Time, err error)
+	// Changed is closed at the next commit of the view.
+	Changed() <-chan struct{}
+}
+
+// Config is what the reactors work with.
+type Config struct {
+	Agenda   Agenda
+	Commands *commands.Service
+	// Runner is the one in this process.
+	Runner execution.Runner
+	Log    zerolog.Logger
+}
+
+// Run reacts to the agenda until ctx ends.
+func Run(ctx context.Context, c Config) {
+	var group errgroup.Group
+	for _, reactor := range []func(context.Context) (time.Duration, error){c.offerReady, c.tickDue} {
+		group.Go(func() error { return c.repeat(ctx, reactor, c.Agenda.Changed) })
+	}
+	watcher := watcher{Config: c}
+	group.Go(func() error { return c.repeat(ctx, watcher.offerWatched, func() <-chan struct{} { return nil }) })
+	_ = group.Wait() // each ends only with ctx
+}
+
+// repeat runs a reactor at start, after the rest that it asks for, and on a change.
+func (c Config) repeat(ctx context.Context, reactor func(context.Context) (time.Duration, error), changes func() <-chan struct{}) error {
+	for ctx.Err() == nil {
+		changed := changes()
+		rest, err := reactor(ctx)
+		if err != nil && ctx.Err() == nil {
+			c.Log.Error().Err(err).Msg("cannot act on the agenda; trying again")
+			rest, changed = longestRest, nil
+		}
+		wait(ctx, min(rest, shortestRest), nil)
+		wait(ctx, rest-shortestRest, changed)
+	}
+	return ctx.Err()
+}
+
+func wait(ctx context.Context, d time.Duration, or <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-or:
+	case <-ctx.Done():
+	}
+}
+
+func (c Config) offerReady(ctx context.Context) (time.Duration, error) {
+	for _, pool := range []execution.Pool{execution.PoolSweep, execution.PoolProcess, execution.PoolHTTP} {
+		ids, err := c.Agenda.Ready(ctx, pool, c.Runner.Instance, commands.MaxOffers)
+		if err != nil {
+			return 0, err
+		}
+		for _, id := range ids {
+			c.Commands.Offer(pool, id)
+		}
+	}
+	return longestRest, nil
+}
+
+func (c Config) tickDue(ctx context.Context) (time.Duration, error) {
+	ids, next, err := c.Agenda.Due(ctx, c.Commands.Now())
+	if err != nil {
+		return 0, err
+	}
+	var ticks errgroup.Group
+	ticks.SetLimit(ticksAtOnce)
+	for _, id := range ids {
+		ticks.Go(func() error { return c.Commands.Tick(ctx, id) })
+	}
+	if err := ticks.Wait(); err != nil || next.IsZero() {
+		return longestRest, err
+	}
+	return min(next.Sub(c.Commands.Now()), longestRest), nil
+}
+
+// A watcher offers every watched barrier in turn, a queue's worth at a time.
+type watcher struct {
+	Config
+	pending []string
+}
+
+func (w *watcher) offerWatched(ctx context.Context) (rest time.Duration, err error) {
+	if len(w.pending) == 0 {
+		w.pending, err = w.Agenda.Ready(ctx, execution.PoolWatch, w.Runner.Instance, -1)
+	}
+	n := min(len(w.pending), commands.MaxOffers)
+	for _, id := range w.pending[:n] {
+		w.Commands.Offer(execution.PoolWatch, id)
+	}
+	w.pending = w.pending[n:]
+	return watchEvery, err
+}

@@ -1,0 +1,29 @@
+package commands
+
+import (
+	"context"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// Report records a runner's result, and in the same append starts what follows.
+// It returns that turn or check, or nil if the runner is done with the execution.
+// After fault.Unavailable the runner has to send the report again.
+func (s *Service) Report(ctx context.Context, r execution.Report) (*execution.Assignment, error) {
+	id := r.Lease.Execution
+	out, err := s.execute(ctx, id, request{actor: runnerActor(r.Lease.Runner)}, r)
+	if r.Task != execution.TaskTurn && r.Task != execution.TaskCheck && fault.CodeOf(err) != fault.Unavailable {
+		s.offers.done(offer{r.Pool, id})
+	}
+	if err != nil || r.Task == execution.TaskWatch || r.Task == execution.TaskSweep {
+		return nil, err
+	}
+	next := out.state.Running(r.Lease.Runner)
+	if next != nil && next.Turn != nil {
+		next.Turn.Token = s.turnToken(id, next.Serial)
+	}
+	return next, nil
+}
+
+func runnerActor(r execution.Runner) string { return "runner:" + r.Name }

@@ -1,0 +1,196 @@
+package commands
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/eventstore"
+)
+
+const (
+	warmStreams  = 2048
+	maxConflicts = 16
+)
+
+type events = []event.Data
+
+// A request is one command's identity. It has a digest if it may be repeated.
+type request struct {
+	actor, id, digest string
+	expected          *int64
+}
+
+type outcome[S any] struct {
+	state S
+	wrote bool
+}
+
+// A repository runs commands on the streams of one aggregate, one at a time per stream.
+type repository[S any, A event.Aggregate[S]] struct {
+	store eventstore.Store
+	clock *clock
+
+	mu   sync.Mutex
+	busy map[string]*stream[S]
+	idle *simplelru.LRU[string, *stream[S]]
+}
+
+// A stream is a cached aggregate.
+type stream[S any] struct {
+	users int // guarded by the repository
+
+	sync.Mutex
+	state   S
+	tip     eventstore.Tip
+	current bool              // the store has nothing past tip
+	digests map[string]string // by request id
+}
+
+func newRepository[S any, A event.Aggregate[S]](store eventstore.Store, c *clock) *repository[S, A] {
+	idle, _ := simplelru.NewLRU[string, *stream[S]](warmStreams, nil) // fails only for a size below 1
+	return &repository[S, A]{store: store, clock: c, busy: map[string]*stream[S]{}, idle: idle}
+}
+
+// load returns a snapshot of the aggregate.
+func (r *repository[S, A]) load(ctx context.Context, name string) (S, error) {
+	s := r.acquire(name)
+	defer r.release(name, s)
+	err := r.catchUp(ctx, name, s)
+	return s.state, err
+}
+
+// do loads the aggregate, decides, and appends after the record it read. On a
+// conflict it decides again, so decide must have no side effects. Decide is given
+// the place of its first event, and returns the state after its last.
+func (r *repository[S, A]) do(ctx context.Context, name string, req request, decide func(S, event.Meta) (S, events, error)) (outcome[S], error) {
+	s := r.acquire(name)
+	defer r.release(name, s)
+	for range maxConflicts {
+		if err := r.catchUp(ctx, name, s); err != nil {
+			return outcome[S]{}, err
+		}
+		if repeat, err := s.admit(req); repeat || err != nil {
+			return outcome[S]{state: s.state}, err
+		}
+		now := r.clock.now()
+		next, facts, err := decide(s.state, event.Meta{Version: s.tip.Length, Time: now, Actor: req.actor})
+		if err != nil || len(facts) == 0 {
+			return outcome[S]{state: s.state}, err
+		}
+		if err := r.append(ctx, name, s, req, now, facts); errors.Is(err, eventstore.ErrConflict) {
+			continue
+		} else if err != nil {
+			return outcome[S]{}, storeFault(err)
+		}
+		s.state = next
+		return outcome[S]{next, true}, nil
+	}
+	return outcome[S]{}, fault.New(fault.Unavailable, "the end of stream %s keeps differing from what was read of it; try again", name)
+}
+
+// admit recognises a repeated request, and checks the version that a new one expects.
+func (s *stream[S]) admit(req request) (repeat bool, err error) {
+	if digest, seen := s.digests[req.id]; seen {
+		if digest != req.digest {
+			return true, fault.New(fault.KeyReused, "this Idempotency-Key was used for another request; use a new key")
+		}
+		return true, nil
+	}
+	if version := s.tip.Length - 1; req.expected != nil && version >= 0 && *req.expected != version {
+		return false, fault.New(fault.VersionConflict, "expected version %d, but it is at %d; read it again", *req.expected, version)
+	}
+	return false, nil
+}
+
+func (s *stream[S]) remember(id, digest string) {
+	if digest == "" {
+		return
+	}
+	if s.digests == nil {
+		s.digests = map[string]string{}
+	}
+	s.digests[id] = digest
+}
+
+func (r *repository[S, A]) append(ctx context.Context, name string, s *stream[S], req request, now time.Time, facts events) error {
+	if req.id == "" {
+		req.id = rand.Text()[:16]
+	}
+	tip, records := s.tip, make([][]byte, len(facts))
+	for i, fact := range facts {
+		data, err := event.Encode(fact)
+		if err == nil {
+			records[i], err = tip.Link(&eventstore.Record{Stream: name, Type: fact.EventType(), Schema: event.Schema,
+				Time: now, Actor: req.actor, Request: req.id, Digest: req.digest, Data: data})
+		}
+		if err != nil {
+			return fault.New(fault.Invalid, "cannot record %s: %v", fact.EventType(), err)
+		}
+	}
+	if err := r.store.Append(ctx, name, s.tip, records); err != nil {
+		s.current = false
+		return fmt.Errorf("append to %s: %w", name, err)
+	}
+	s.tip = tip
+	s.remember(req.id, req.digest)
+	return nil
+}
+
+func (r *repository[S, A]) catchUp(ctx context.Context, name string, s *stream[S]) error {
+	if s.current {
+		return nil
+	}
+	err := s.tip.CatchUp(ctx, r.store, name, eventstore.ToEnd, func(rec *eventstore.Record) error {
+		s.remember(rec.Request, rec.Digest)
+		return event.Apply(A(&s.state), event.Meta{Version: rec.Version, Time: rec.Time, Actor: rec.Actor}, rec.Type, rec.Schema, rec.Data)
+	})
+	s.current = err == nil
+	return storeFault(err)
+}
+
+func storeFault(err error) error {
+	switch {
+	case err == nil || fault.CodeOf(err) != "":
+		return err
+	case errors.Is(err, eventstore.ErrUnreadable):
+		return fault.New(fault.Unreadable, "%v", err)
+	case errors.Is(err, eventstore.ErrTooLarge):
+		return fault.New(fault.LimitExceeded, "%v", err)
+	}
+	return fault.New(fault.Unavailable, "%v", err)
+}
+
+// acquire locks a stream. One that is in use is never evicted, so there is only
+// ever one copy of it.
+func (r *repository[S, A]) acquire(name string) *stream[S] {
+	r.mu.Lock()
+	s, ok := r.busy[name]
+	if !ok {
+		if s, ok = r.idle.Peek(name); !ok {
+			s = &stream[S]{}
+		}
+		r.busy[name] = s
+	}
+	s.users++
+	r.mu.Unlock()
+	s.Lock()
+	return s
+}
+
+func (r *repository[S, A]) release(name string, s *stream[S]) {
+	s.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.users--; s.users == 0 {
+		delete(r.busy, name)
+		r.idle.Add(name, s)
+	}
+}

@@ -1,0 +1,99 @@
+// Package command drives a program that speaks the turn protocol on its
+// standard input and output.
+package command
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/keeper"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// Driver is the agent.Driver of command agents.
+type Driver struct{}
+
+// Program implements agent.Driver.
+func (Driver) Program(a execution.Agent) (string, error) { return a.Command[0], nil }
+
+// Call implements agent.Driver.
+func (Driver) Call(ctx context.Context, c *agent.Call) execution.TurnResult {
+	var stdout tail
+	var printed, complaints agent.LastWords
+	exit, err := c.Run(ctx, keeper.Program{
+		Launch: keeper.Launch{Argv: c.Agent.Command},
+		Stdin:  c.Request.Line(),
+		Stdout: io.MultiWriter(&stdout, c.Transcript.Source(printed.Add)),
+		Stderr: c.Transcript.Source(func(text string) {
+			complaints.Add(text)
+			c.Progress(agent.LastLine(text))
+		}),
+	})
+	c.Transcript.Flush()
+	result, parseErr := stdout.result()
+	var failure execution.TurnResult
+	switch {
+	case err != nil:
+		failure = agent.RunFailure(err)
+	case parseErr == nil && (exit.OK() || result.Error != nil):
+		return result
+	case !exit.OK():
+		failure = agent.Failure(execution.CategoryUnknown, "%s", complaints.After("the agent "+exit.String()))
+	case !errors.Is(parseErr, agent.ErrNoResult):
+		return agent.Refused(result, parseErr)
+	case stdout.cut:
+		failure = agent.Failure(execution.CategoryUnknown, "the agent printed no result within the limit of 4 MiB")
+	default:
+		failure = agent.Failure(execution.CategoryUnknown, "%s", printed.After("the agent printed no JSON result"))
+	}
+	failure.Trace = result.Trace
+	return failure
+}
+
+// tail keeps the last MaxResultBytes of standard output, from the start of a line.
+type tail struct {
+	text []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	if t.text = append(t.text, p...); len(t.text) > 2*agent.MaxResultBytes {
+		t.trim()
+	}
+	return len(p), nil
+}
+
+// trim keeps one byte more than a result and its line end, which tells whether
+// the first line is whole.
+func (t *tail) trim() {
+	if extra := len(t.text) - agent.MaxResultBytes - 2; extra > 0 {
+		t.text, t.cut = t.text[:copy(t.text, t.text[extra:])], true
+	}
+}
+
+// result finds the last result that starts a line. A background job may have
+// printed before and after it.
+func (t *tail) result() (execution.TurnResult, error) {
+	t.trim()
+	text := t.text
+	if t.cut {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	text = bytes.TrimSpace(text)
+	const maxCandidates = 1000
+	refused, refusal := execution.TurnResult{}, agent.ErrNoResult
+	for end, tries := len(text), 0; end > 0 && tries < maxCandidates; tries++ {
+		end = max(0, bytes.LastIndex(text[:end], []byte("\n{")))
+		result, err := agent.ParseResult(text[end:])
+		if err == nil {
+			return result, nil
+		}
+		if errors.Is(refusal, agent.ErrNoResult) {
+			refused, refusal = result, err
+		}
+	}
+	return refused, refusal
+}

@@ -1,0 +1,108 @@
+// Package httpagent drives an agent that speaks the turn protocol at a URL.
+package httpagent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// Driver is the agent.Driver of url agents.
+type Driver struct {
+	// It is used without a client, so it follows no redirect: the turn's token
+	// goes to the named address only.
+	transport *http.Transport
+}
+
+// New returns a Driver that keeps up to connections open to each agent.
+func New(connections int) Driver {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = connections, connections
+	// Below the keep-alive time of common servers. A turn is never sent twice, so
+	// a connection that the server is just closing would cost one.
+	transport.IdleConnTimeout = time.Second
+	transport.DisableCompression = true
+	return Driver{transport}
+}
+
+// Close closes idle connections.
+func (d Driver) Close() { d.transport.CloseIdleConnections() }
+
+// Program implements agent.Driver.
+func (Driver) Program(execution.Agent) (string, error) { return "", nil }
+
+// Call implements agent.Driver.
+func (d Driver) Call(ctx context.Context, c *agent.Call) execution.TurnResult {
+	c.Request.Callback = &c.Callback
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Agent.URL, bytes.NewReader(c.Request.Line()))
+	if err != nil {
+		return agent.Failure(execution.CategorySetup, "%v", err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range c.Agent.Headers {
+		request.Header.Set(name, value)
+	}
+	response, err := d.transport.RoundTrip(request)
+	if err != nil {
+		return unreachable(request.URL, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, agent.MaxResultBytes+1))
+	if err != nil {
+		return unreachable(request.URL, err)
+	}
+	if len(body) > agent.MaxResultBytes {
+		return agent.Failure(execution.CategoryUnknown, "the agent's result is past the limit of 4 MiB")
+	}
+	result, err := agent.ParseResult(body)
+	switch ok := response.StatusCode/100 == 2; {
+	case err == nil && (ok || result.Error != nil):
+		return result
+	case !ok:
+		return refusal(response, body)
+	case errors.Is(err, agent.ErrNoResult):
+		return agent.Failure(execution.CategoryUnknown, "the agent answered no JSON result: %s", bytes.TrimSpace(body))
+	}
+	return agent.Refused(result, err)
+}
+
+// unreachable leaves out the local port, so that the same trouble gives the same message.
+func unreachable(u *url.URL, err error) execution.TurnResult {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return agent.Failure(execution.CategoryNetwork, "no answer from the agent at %s: %v", u.Host, err)
+}
+
+func refusal(response *http.Response, body []byte) execution.TurnResult {
+	result := agent.Failure(execution.CategoryUnknown, "the agent answered %s: %s", response.Status, bytes.TrimSpace(body))
+	switch response.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		result.Error.Category = execution.CategoryAuth
+	case http.StatusPaymentRequired:
+		result.Error.Category = execution.CategoryBilling
+	case http.StatusTooManyRequests:
+		result.Error.Category = execution.CategoryRateLimit
+		result.Error.RetryAt = agent.RetryAt(retryAfter(response.Header.Get("Retry-After")))
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		result.Error.Category = execution.CategoryNetwork
+	}
+	return result
+}
+
+func retryAfter(header string) time.Time {
+	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+		return time.Now().Add(time.Duration(seconds) * time.Second)
+	}
+	at, _ := http.ParseTime(header) // with no time, the execution backs off
+	return at
+}

@@ -1,0 +1,168 @@
+package agent
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// MaxResultBytes bounds the result of a command or url agent.
+const MaxResultBytes = 4 << 20
+
+// A Request is what an agent is told at the start of a call.
+type Request struct {
+	SchemaVersion string     `json:"schema_version"`
+	RunID         string     `json:"run_id"`
+	DefinitionID  string     `json:"definition_id"`
+	CurrentStep   string     `json:"current_step"`
+	Iteration     int        `json:"iteration"`
+	MaxTurns      int        `json:"max_turns"`
+	NextAction    NextAction `json:"next_action"`
+	Goal          string     `json:"goal"`
+	Role          string     `json:"role,omitempty"`
+	AgentSession  string     `json:"agent_session,omitempty"`
+	Feedback      []Feedback `json:"feedback"`
+	Callback      *Callback  `json:"callback,omitzero"`
+}
+
+// A NextAction is the current step's own part of a Request.
+type NextAction struct {
+	Status     string   `json:"status"`
+	Summary    string   `json:"summary"`
+	Skills     []string `json:"skills"`
+	Operations []string `json:"operations"`
+}
+
+// Feedback is something that has happened since the agent's last turn.
+type Feedback struct {
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+}
+
+// A Callback is the service's address, and a token that lasts for the call.
+type Callback struct {
+	URL   string `json:"url"`
+	Token string `json:"token"`
+}
+
+// Line returns the request as one line of JSON.
+func (r *Request) Line() []byte {
+	// With invalid UTF-8 allowed, nothing in a Request can fail to encode.
+	line, _ := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	return append(line, '\n')
+}
+
+// result is the wire form. Unknown fields are ignored, so that agents can be newer than Turnlog.
+type result struct {
+	Status       string                `json:"status"`
+	Summary      string                `json:"summary"`
+	Usage        execution.Usage       `json:"usage"`
+	AgentSession string                `json:"agent_session"`
+	Barrier      *barrier              `json:"barrier"`
+	Error        *execution.AgentError `json:"error"`
+}
+
+type barrier struct {
+	Kind execution.BarrierKind `json:"kind"`
+	At   time.Time             `json:"at"`
+	PID  int                   `json:"pid"`
+	Name string                `json:"name"`
+}
+
+// ErrNoResult says that text is no JSON object with a status.
+var ErrNoResult = errors.New("no result")
+
+// ParseResult reads the result with which text starts. With an error, the
+// result still has any usage that could be read: that money is spent.
+func ParseResult(text []byte) (execution.TurnResult, error) {
+	var r result
+	err := json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true)), &r)
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" && wrong.JSONPointer != "/status" {
+		return execution.TurnResult{}, fmt.Errorf("%s has the wrong type or form", wrong.JSONPointer)
+	}
+	if err != nil || r.Status == "" {
+		return execution.TurnResult{}, ErrNoResult
+	}
+	if err := checkUsage(r.Usage); err != nil {
+		return execution.TurnResult{}, err
+	}
+	out := execution.TurnResult{Trace: execution.Trace{Summary: r.Summary, Usage: r.Usage}}
+	const maxSession = 1024
+	if len(r.AgentSession) > maxSession {
+		return out, fmt.Errorf("agent_session is past the limit of %d bytes", maxSession)
+	}
+	out.AgentSession = r.AgentSession
+	switch r.Status {
+	case "completed":
+	case "wait":
+		out.Wait, err = r.Barrier.check()
+	case "failed":
+		out.Error = knownError(r.Error)
+	default:
+		err = fmt.Errorf("unknown status %q; want completed, wait or failed", r.Status)
+	}
+	return out, err
+}
+
+// Refused returns the failure for a result that ParseResult did not accept.
+func Refused(partial execution.TurnResult, err error) execution.TurnResult {
+	failure := Failure(execution.CategoryUnknown, "the agent's result is not valid: %v", err)
+	failure.Trace = partial.Trace
+	return failure
+}
+
+func checkUsage(u execution.Usage) error {
+	const maxTokens = 1 << 40
+	if u.CostUSD != nil && (*u.CostUSD < 0 || *u.CostUSD > execution.MaxCostUSD) ||
+		min(u.InputTokens, u.OutputTokens) < 0 || max(u.InputTokens, u.OutputTokens) > maxTokens {
+		return errors.New("usage is below zero or absurdly large")
+	}
+	return nil
+}
+
+func (b *barrier) check() (*execution.Barrier, error) {
+	switch {
+	case b == nil:
+	case b.Kind == execution.BarrierDeadline && storable(b.At):
+		return &execution.Barrier{Kind: b.Kind, At: b.At.UTC()}, nil
+	case b.Kind == execution.BarrierPID && b.PID > 0 && b.PID <= math.MaxInt32:
+		return &execution.Barrier{Kind: b.Kind, PID: b.PID}, nil
+	case b.Kind == execution.BarrierSignal && execution.ValidName(b.Name):
+		return &execution.Barrier{Kind: b.Kind, Name: b.Name}, nil
+	}
+	return nil, errors.New("a wait needs a barrier: deadline with at, pid with pid, or signal with name")
+}
+
+// storable reports whether t is set, and can be written in RFC 3339 as UTC.
+func storable(t time.Time) bool { return t.UTC().Year() > 1 && t.UTC().Year() < 9999 }
+
+func knownError(e *execution.AgentError) *execution.AgentError {
+	if e == nil {
+		e = &execution.AgentError{}
+	}
+	if !slices.Contains([]execution.Category{execution.CategoryAuth, execution.CategoryBilling, execution.CategoryModel,
+		execution.CategoryRateLimit, execution.CategoryNetwork}, e.Category) {
+		e.Category = execution.CategoryUnknown
+	}
+	if e.Message == "" {
+		e.Message = "the agent failed and gave no message"
+	}
+	e.RetryAt = RetryAt(e.RetryAt)
+	return e
+}
+
+// RetryAt returns t in UTC, or no time if t cannot be one.
+func RetryAt(t time.Time) time.Time {
+	if !storable(t) {
+		return time.Time{}
+	}
+	return t.UTC()
+}

@@ -1,0 +1,209 @@
+// Package keeper runs each turn and check under a small process of its own.
+//
+// The keeper holds the workspace lock, adopts all descendants of its program,
+// and ends them when the runner says so or dies. This file is the runner's
+// side; main.go is the keeper's.
+package keeper
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+)
+
+// A Launch is the program that a keeper runs.
+type Launch struct {
+	// Path is the executable, and Argv its arguments from argv[0].
+	Path string
+	Argv []string
+	Dir  string
+	Env  []string
+	// StopSignal is what asks the program to stop. The default is SIGTERM.
+	StopSignal syscall.Signal
+	// Merge sends the program's standard error to its standard output.
+	Merge bool
+}
+
+// A Program is a Launch with its streams.
+type Program struct {
+	Launch
+	Stdin          []byte
+	Stdout, Stderr io.Writer
+}
+
+// A Job is a process that outlives its turn, and where its output goes.
+type Job struct {
+	PID   int
+	Spool string
+	// Secrets are NAME=value entries to redact.
+	Secrets []string
+}
+
+// An order follows the launch. With no Job it stops the program. The end of the
+// pipe ends everything.
+type order struct {
+	Keep *Job
+}
+
+// A status answers the launch, and an order to keep.
+type status struct {
+	StartError string
+	Exit       Exit
+	Kept       bool
+}
+
+// An Exit is how a program ended.
+type Exit struct {
+	Code   int
+	Signal syscall.Signal
+}
+
+// OK reports whether the program ended by itself with code 0.
+func (e Exit) OK() bool { return e == Exit{} }
+
+func (e Exit) String() string {
+	if e.Signal != 0 {
+		return fmt.Sprintf("was ended by signal %d (%s)", int(e.Signal), e.Signal)
+	}
+	return fmt.Sprintf("exited with code %d", e.Code)
+}
+
+// A StartError says that the program could not be started at all.
+type StartError struct{ Cause string }
+
+func (e *StartError) Error() string { return e.Cause }
+
+// The keeper's file descriptors beyond orders (0) and statuses (1).
+const (
+	stdinFD = iota + 3
+	stdoutFD
+	stderrFD
+	lockFD
+)
+
+// A Keeper is a running keeper process.
+type Keeper struct {
+	mark     Mark
+	cmd      *exec.Cmd
+	pipe     io.Closer
+	orders   *gob.Encoder
+	statuses *gob.Decoder
+	stdin    *os.File
+	copying  sync.WaitGroup
+	kept     bool
+}
+
+// Start runs p under a new keeper, which shares lock if it is not nil. The
+// caller must Close it.
+func Start(mark Mark, lock *os.File, p Program) (*Keeper, error) {
+	k := &Keeper{mark: mark, cmd: &exec.Cmd{
+		Path: ownExecutable(), Args: []string{"turnlog", subcommand}, Dir: "/", Env: []string{mark.variable()},
+		// Its own session keeps it out of reach of a signal to the service's group.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}}
+	var reads, writes [3]*os.File
+	for i := range reads {
+		var err error
+		if reads[i], writes[i], err = os.Pipe(); err != nil {
+			closeAll(append(reads[:], writes[:]...)...)
+			return nil, err
+		}
+	}
+	k.cmd.ExtraFiles = []*os.File{reads[0], writes[1], writes[2], lock}
+	defer closeAll(reads[0], writes[1], writes[2])
+	if err := k.start(); err != nil {
+		closeAll(writes[0], reads[1], reads[2])
+		return nil, fmt.Errorf("start a keeper: %w", err)
+	}
+	k.stdin = writes[0]
+	go func() {
+		_, _ = io.Copy(k.stdin, bytes.NewReader(p.Stdin)) // a program need not read its input
+		closeAll(k.stdin)
+	}()
+	k.copy(p.Stdout, reads[1])
+	k.copy(p.Stderr, reads[2])
+	_ = k.orders.Encode(p.Launch) // if the keeper is gone, Wait says so
+	return k, nil
+}
+
+func (k *Keeper) start() error {
+	in, err := k.cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	out, err := k.cmd.StdoutPipe()
+	if err != nil {
+		return errors.Join(err, in.Close())
+	}
+	k.pipe, k.orders, k.statuses = in, gob.NewEncoder(in), gob.NewDecoder(out)
+	return k.cmd.Start()
+}
+
+func (k *Keeper) copy(to io.Writer, from *os.File) {
+	k.copying.Go(func() {
+		defer closeAll(from)
+		if to != nil {
+			_, _ = io.Copy(to, from)
+		}
+		_, _ = io.Copy(io.Discard, from)
+	})
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // pipes, which hold nothing back
+	}
+}
+
+// Wait returns when the program has ended and its output is delivered. If ctx
+// ends first, the program is stopped, and the error is ctx's cause.
+func (k *Keeper) Wait(ctx context.Context) (Exit, error) {
+	stopped := make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		_ = k.orders.Encode(order{})
+	})
+	var s status
+	err := k.statuses.Decode(&s)
+	k.copying.Wait()
+	switch {
+	case !cancel():
+		<-stopped
+		return s.Exit, context.Cause(ctx)
+	case err != nil:
+		return Exit{}, errors.New("its keeper process was killed")
+	case s.StartError != "":
+		return Exit{}, &StartError{s.StartError}
+	}
+	return s.Exit, nil
+}
+
+// Keep leaves the keeper with a job and its descendants, and ends the others.
+// It reports false if the program did not start that process.
+func (k *Keeper) Keep(job Job) bool {
+	var s status
+	k.kept = k.orders.Encode(order{Keep: &job}) == nil && k.statuses.Decode(&s) == nil && s.Kept
+	return k.kept
+}
+
+// Close returns when no descendant of the program is left, but for a kept job.
+func (k *Keeper) Close() error {
+	closeAll(k.stdin)
+	_ = k.pipe.Close()
+	if k.kept {
+		go func() { _ = k.cmd.Wait() }() // a sweep follows every job
+		return nil
+	}
+	if k.cmd.Wait() == nil && AdoptsOrphans {
+		return nil
+	}
+	_, err := k.mark.Sweep(context.Background())
+	return err
+}

@@ -1,0 +1,57 @@
+package keeper
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// AdoptsOrphans says whether no descendant can slip away from a keeper. macOS
+// has no subreaper, so an orphan is found only by its process group or its mark.
+const AdoptsOrphans = false
+
+func adoptOrphans() error { return nil }
+
+func ownExecutable() string {
+	path, _ := os.Executable() // if it is unknown, starting it fails and says so
+	return path
+}
+
+func programAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func fromKernel(k *unix.KinfoProc) (process, bool) {
+	const zombie = 5 // SZOMB in sys/proc.h
+	if k.Proc.P_stat == zombie {
+		return process{}, false
+	}
+	// The start time is wall-clock time, so it is unique across boots.
+	birth := fmt.Sprintf("%d.%06d", k.Proc.P_starttime.Sec, k.Proc.P_starttime.Usec)
+	return process{identity{int(k.Proc.P_pid), birth}, int(k.Eproc.Ppid), int(k.Eproc.Pgid)}, true
+}
+
+func lookUp(pid int) (process, bool) {
+	k, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil || int(k.Proc.P_pid) != pid {
+		return process{}, false
+	}
+	return fromKernel(k)
+}
+
+func processes() ([]process, error) {
+	table, err := unix.SysctlKinfoProcSlice("kern.proc.all")
+	var all []process
+	for i := range table {
+		if p, ok := fromKernel(&table[i]); ok {
+			all = append(all, p)
+		}
+	}
+	return all, err
+}
+
+// environment is NUL-separated, and has the arguments in front.
+func environment(pid int) []byte {
+	env, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return env
+}

@@ -1,0 +1,120 @@
+package runner
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/turnlog/turnlog/commands/runner/workspace"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// prepare does all that comes before the first process, in the order of the phases.
+func (v *visit) prepare(lease execution.Lease) *execution.Readiness {
+	for _, stage := range []struct {
+		phase execution.Phase
+		run   func() error
+	}{
+		{execution.PhaseResolveAgent, v.resolveAgents},
+		{execution.PhaseResolveEnvironment, v.resolveEnvironment},
+		{execution.PhaseProvisionWorkspace, v.provision},
+	} {
+		if err := stage.run(); err != nil {
+			return v.unready(stage.phase, err)
+		}
+	}
+	ready := v.readiness()
+	if ready.Failure != nil || ready.Obstacle != nil || v.spec.Workspace.IsZero() {
+		return ready
+	}
+	// An earlier visit may be just leaving.
+	holder, err := v.occupy(lease, v.site.Dir, 200*time.Millisecond)
+	if err == nil && holder == "" {
+		err = v.recordBaseline()
+	}
+	if err != nil {
+		return v.unready(execution.PhaseLockWorkspace, err)
+	}
+	if holder != "" {
+		ready.Obstacle = &execution.Barrier{Kind: execution.BarrierWorkspace, Dir: v.site.Dir, Holder: holder}
+	}
+	ready.Site = v.site
+	return ready
+}
+
+// readiness is checked again with every report, so that the next turn can start in the same append.
+func (v *visit) readiness() *execution.Readiness {
+	ready := &execution.Readiness{Site: v.site}
+	if v.diskFull() {
+		ready.Obstacle = &execution.Barrier{Kind: execution.BarrierDisk, Dir: filepath.Dir(v.Spool)}
+	}
+	var err error
+	if ready.Agents, err = v.identify(); err != nil {
+		ready.Failure = v.unready(execution.PhaseResolveAgent, err).Failure
+	}
+	return ready
+}
+
+func (v *visit) unready(phase execution.Phase, err error) *execution.Readiness {
+	return &execution.Readiness{Failure: &execution.SetupFailed{Phase: phase, Message: v.secrets.Text(err.Error())}}
+}
+
+func (r *Runner) diskFull() bool {
+	free, err := workspace.FreeBytes(r.Spool)
+	return err == nil && free < r.FreeSpaceFloor
+}
+
+// provision finds or makes the workspace. Once the log names a directory, that
+// is the one: half-done work is never replaced by a fresh copy.
+func (v *visit) provision() (err error) {
+	own := filepath.Join(v.State, "workspaces", v.id+"-"+string(v.mark[:8]))
+	dir := v.site.Dir
+	switch w := v.spec.Workspace; {
+	case w.IsZero():
+		v.tree.Dir = own // made when a process needs it
+		return nil
+	case dir != "":
+	case w.Fresh == nil:
+		dir = w.Dir
+	default:
+		dir, err = own, workspace.Make(v.claiming, *w.Fresh, own, v.Environ)
+	}
+	if err == nil {
+		v.site.Dir, err = workspace.Find(dir)
+	}
+	v.tree = workspace.Tree{Dir: v.site.Dir, Env: v.Environ, Private: v.Private}
+	return err
+}
+
+// occupy reserves and locks dir, or names who has it.
+func (v *visit) occupy(lease execution.Lease, dir string, patience time.Duration) (holder string, err error) {
+	rival, err := persist(v.claiming, v.Log, func() (string, error) { return v.Control.Reserve(v.claiming, lease, dir) })
+	if err != nil || rival != "" {
+		return "execution " + rival, err
+	}
+	name := fmt.Sprintf("execution %s of %s", v.id, filepath.Dir(v.Spool))
+	for deadline := time.Now().Add(patience); ; time.Sleep(2 * time.Millisecond) {
+		v.lock, holder, err = workspace.Lock(filepath.Join(v.State, "locks"), dir, name)
+		if holder == "" || time.Now().After(deadline) {
+			return v.secrets.Text(holder), err
+		}
+	}
+}
+
+func (v *visit) recordBaseline() error {
+	patterns := v.spec.Protected()
+	if len(patterns) == 0 || v.site.Baseline != "" {
+		return nil
+	}
+	baseline, err := v.tree.Baseline(v.claiming, patterns)
+	text, encodeErr := json.Marshal(baseline, json.Deterministic(true))
+	if err := errors.Join(err, encodeErr); err != nil {
+		return fmt.Errorf("list the protected files: %w", err)
+	}
+	v.site.Baseline, err = persist(v.claiming, v.Log, func() (string, error) { return v.Control.PutBlob(v.claiming, bytes.NewReader(text)) })
+	return err
+}

@@ -1,0 +1,161 @@
+// Package runner is all that touches processes and workspaces. It never opens
+// the log: it takes assignments, and reports what it saw.
+package runner
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/agent/claude"
+	"github.com/turnlog/turnlog/commands/runner/agent/command"
+	"github.com/turnlog/turnlog/commands/runner/agent/httpagent"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+// Control is what a runner needs of the service. Any call may be repeated after
+// an error with the code fault.Unavailable.
+type Control interface {
+	// Claim waits for work in a pool. It must be answered with a Report.
+	Claim(ctx context.Context, r execution.Runner, pool execution.Pool) (*execution.Assignment, error)
+	// Reserve returns the other execution that has the directory, or "".
+	Reserve(ctx context.Context, lease execution.Lease, dir string) (holder string, err error)
+	// Report returns the next turn or check of the same execution, or nil.
+	Report(ctx context.Context, r execution.Report) (*execution.Assignment, error)
+	// Renew returns nil as soon as the task with this serial has to stop.
+	Renew(ctx context.Context, lease execution.Lease, serial int64) error
+	Progress(execution, activity string)
+	PutBlob(ctx context.Context, content io.Reader) (string, error)
+	OpenBlob(ctx context.Context, name string) (io.ReadCloser, error)
+}
+
+// Config is what a runner works with.
+type Config struct {
+	Control  Control
+	Identity execution.Runner
+	// Slots bounds the agents and checks that run at once.
+	Slots  int
+	Agents execution.Catalog
+	// URL is where agents reach the service.
+	URL string
+	// Environ is what agents and checks inherit, less Turnlog's own variables.
+	Environ []string
+	Secrets secret.Redactor
+
+	// Spool is a folder of this runner alone, for output on its way to the log.
+	Spool string
+	// State is the user's folder for workspace locks and fresh workspaces.
+	State string
+	// Private lists Turnlog's own folders.
+	Private []string
+	// FreeSpaceFloor is how many bytes must be free beside Spool for work to start.
+	FreeSpaceFloor uint64
+
+	Log zerolog.Logger
+}
+
+const (
+	httpSlots  = 256
+	sweepSlots = 16
+	// LongestStop is how long an interrupted runner keeps trying to report.
+	LongestStop = 6 * time.Second
+)
+
+// A Runner starts agents and checks.
+type Runner struct {
+	Config
+	http    httpagent.Driver
+	drivers map[string]agent.Driver
+	slots   map[execution.Pool]chan struct{}
+
+	// Each of these ends before the next: taking work, running it, reporting it.
+	claiming, running, reporting context.Context
+	stopClaiming                 context.CancelFunc
+	stopRunning, stopReporting   context.CancelCauseFunc
+}
+
+var errShutdown = errors.New("the service is stopping")
+
+// New returns a Runner, which does nothing until Run.
+func New(config Config) *Runner {
+	config.Environ = slices.DeleteFunc(slices.Clone(config.Environ), func(e string) bool { return strings.HasPrefix(e, "TURNLOG_") })
+	r := &Runner{Config: config, http: httpagent.New(httpSlots), slots: map[execution.Pool]chan struct{}{
+		execution.PoolProcess: make(chan struct{}, config.Slots),
+		execution.PoolHTTP:    make(chan struct{}, httpSlots),
+		execution.PoolSweep:   make(chan struct{}, sweepSlots),
+		// One look at a time, so that a free workspace goes to whoever has waited longest.
+		execution.PoolWatch: make(chan struct{}, 1),
+	}}
+	r.drivers = map[string]agent.Driver{execution.KindCommand: command.Driver{}, execution.KindURL: r.http, "claude": claude.Driver{}}
+	r.reporting, r.stopReporting = context.WithCancelCause(context.Background())
+	r.running, r.stopRunning = context.WithCancelCause(r.reporting)
+	r.claiming, r.stopClaiming = context.WithCancel(r.running)
+	return r
+}
+
+// Run works in these pools until Drain or Interrupt, and returns when nothing is in flight.
+func (r *Runner) Run(pools []execution.Pool) {
+	defer r.stopReporting(errShutdown)
+	defer r.http.Close()
+	var work sync.WaitGroup
+	for _, pool := range pools {
+		work.Go(func() { r.claimFrom(pool, &work) })
+	}
+	work.Wait()
+}
+
+// Drain lets the running turns and checks finish, and starts no others.
+func (r *Runner) Drain() { r.stopClaiming() }
+
+// Interrupt stops the running turns and checks, and records that it did.
+func (r *Runner) Interrupt() {
+	r.stopRunning(errShutdown)
+	time.AfterFunc(LongestStop, func() { r.stopReporting(errShutdown) })
+}
+
+// Busy returns how many slots of a pool are in use.
+func (r *Runner) Busy(pool execution.Pool) int { return len(r.slots[pool]) }
+
+func (r *Runner) claimFrom(pool execution.Pool, work *sync.WaitGroup) {
+	for r.claiming.Err() == nil {
+		a, err := r.Control.Claim(r.claiming, r.Identity, pool)
+		if err != nil {
+			if r.claiming.Err() == nil {
+				r.Log.Error().Err(err).Msg("cannot claim work")
+				rest(r.claiming, 100*time.Millisecond)
+			}
+			continue
+		}
+		if v := r.visit(a); v.takeSlot(r.claiming, pool) {
+			work.Go(func() { v.work(a) })
+		}
+	}
+}
+
+// persist calls the service until its store is back, so that an outage costs no turn.
+func persist[T any](ctx context.Context, log zerolog.Logger, call func() (T, error)) (T, error) {
+	for delay := 50 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
+		result, err := call()
+		if fault.CodeOf(err) != fault.Unavailable || ctx.Err() != nil {
+			return result, err
+		}
+		log.Warn().Err(err).Msg("the store is unavailable; keeping the result and trying again")
+		rest(ctx, delay)
+	}
+}
+
+func rest(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

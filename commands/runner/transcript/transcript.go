@@ -1,0 +1,164 @@
+// Package transcript spools what a process prints to disk, redacted, so that
+// memory stays flat and a crash loses none of it.
+package transcript
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+// A transcript keeps its head, and its tail in two files that take turns: at
+// most 64 MiB in all.
+const (
+	headBytes = 32 << 20
+	tailBytes = 16<<20 - 64
+
+	newerTail = ".newer"
+	olderTail = ".older"
+	gap       = "\n[… output may be left out here …]\n"
+)
+
+// A Spool is a transcript that is being written. It makes no file until there
+// is something to keep.
+type Spool struct {
+	path    string
+	secrets secret.Redactor
+
+	mu      sync.Mutex
+	file    *os.File
+	room    int
+	err     error
+	sources []*source
+}
+
+// New returns a spool that writes at path.
+func New(path string, secrets secret.Redactor) *Spool { return &Spool{path: path, secrets: secrets} }
+
+// Source returns a writer for one stream of a process. Its writes never fail,
+// so a full disk does not break the process. If seen is not nil, it is given the
+// redacted text.
+func (s *Spool) Source(seen func(text string)) io.Writer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	src := &source{spool: s, stream: secret.Stream{Redactor: s.secrets}, seen: seen}
+	s.sources = append(s.sources, src)
+	return src
+}
+
+type source struct {
+	spool  *Spool
+	stream secret.Stream
+	seen   func(string)
+}
+
+func (src *source) Write(p []byte) (int, error) {
+	src.spool.mu.Lock()
+	defer src.spool.mu.Unlock()
+	src.release(src.stream.Feed(p))
+	return len(p), nil
+}
+
+func (src *source) release(text string) {
+	if text != "" && src.seen != nil {
+		src.seen(text)
+	}
+	for s := src.spool; text != "" && s.err == nil; {
+		if s.room == 0 {
+			s.err = s.nextFile()
+			continue
+		}
+		n := min(len(text), s.room)
+		_, s.err = s.file.WriteString(text[:n])
+		text, s.room = text[n:], s.room-n
+	}
+}
+
+func (s *Spool) nextFile() (err error) {
+	name, room := s.path, headBytes
+	if s.file != nil {
+		name, room = s.path+newerTail, tailBytes
+		if err := errors.Join(s.file.Close(), ignoreMissing(os.Rename(name, s.path+olderTail))); err != nil {
+			return err
+		}
+	}
+	s.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	s.room = room
+	return err
+}
+
+// Flush releases what the sources hold back. Their streams must have ended.
+func (s *Spool) Flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, src := range s.sources {
+		src.release(src.stream.Flush())
+	}
+}
+
+// Close ends the writing, and returns the first error that cost output.
+func (s *Spool) Close() error {
+	s.Flush()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.file == nil {
+		return s.err
+	}
+	return errors.Join(s.err, s.file.Close())
+}
+
+// Empty reports whether nothing was written.
+func (s *Spool) Empty() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.file == nil
+}
+
+// Collect turns what is spooled at path into an Output, and removes the files.
+// After an error it can be called again.
+func Collect(path string, put func(io.Reader) (string, error)) (execution.Output, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND, 0)
+	if err != nil {
+		return execution.Output{}, ignoreMissing(err)
+	}
+	defer file.Close()
+	if err := errors.Join(join(file, path+olderTail, gap), join(file, path+newerTail, "")); err != nil {
+		return execution.Output{}, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return execution.Output{}, err
+	}
+	output, err := execution.NewOutput(file, size, put)
+	if err != nil {
+		return execution.Output{}, err
+	}
+	return output, os.Remove(path)
+}
+
+func join(head *os.File, tailPath, separator string) error {
+	tail, err := os.Open(tailPath)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	defer tail.Close()
+	if _, err := head.WriteString(separator); err != nil {
+		return err
+	}
+	if _, err := io.Copy(head, tail); err != nil {
+		return err
+	}
+	return os.Remove(tailPath)
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

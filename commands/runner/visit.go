@@ -1,0 +1,162 @@
+package runner
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/turnlog/turnlog/commands/runner/keeper"
+	"github.com/turnlog/turnlog/commands/runner/transcript"
+	"github.com/turnlog/turnlog/commands/runner/workspace"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+// A visit is the runner's time with one execution: from a claim, through as
+// many turns and checks as follow without a break, to the last report.
+type visit struct {
+	*Runner
+	id   string
+	spec *execution.Spec
+	// mark stands for this execution of this data folder, in names and in processes.
+	mark keeper.Mark
+	slot chan struct{}
+
+	// Set by prepare:
+	agents  map[string]*resolvedAgent
+	hidden  []string // NAME=value entries that the agents add to Secrets
+	secrets secret.Redactor
+	site    execution.Site
+	tree    workspace.Tree
+	lock    *os.File
+}
+
+func (r *Runner) visit(a *execution.Assignment) *visit {
+	sum := sha256.Sum256(fmt.Append(nil, r.Spool, "\n", a.Lease.Execution, "\n", a.Created.UnixMicro()))
+	return &visit{
+		Runner: r, id: a.Lease.Execution, spec: a.Spec, site: a.Site, secrets: r.Secrets,
+		mark: keeper.Mark(hex.EncodeToString(sum[:16])),
+	}
+}
+
+// work does the assignment, and each that its report brings.
+func (v *visit) work(a *execution.Assignment) {
+	defer v.leave()
+	for a != nil {
+		report, err := v.do(a)
+		if err == nil {
+			a, err = persist(v.reporting, v.Log, func() (*execution.Assignment, error) { return v.Control.Report(v.reporting, report) })
+		}
+		if err != nil {
+			v.Log.Error().Err(err).Str("execution", v.id).Msg("cannot record its work; the next start recovers it")
+			return
+		}
+	}
+}
+
+func (v *visit) do(a *execution.Assignment) (report execution.Report, err error) {
+	report = a.Report()
+	switch a.Task {
+	case execution.TaskPrepare:
+		report.Ready = v.prepare(a.Lease)
+	case execution.TaskTurn:
+		report.Turn = supervise(v, a, v.runTurn)
+		report.Ready = v.readiness()
+	case execution.TaskCheck:
+		report.Check = supervise(v, a, v.runCheck)
+		report.Ready = v.readiness()
+	case execution.TaskWatch:
+		report.Watch = v.watch(a)
+	case execution.TaskSweep:
+		report.Sweep, err = v.sweep()
+	}
+	if v.claiming.Err() != nil {
+		report.Ready = nil
+	}
+	return report, err
+}
+
+var errRevoked = errors.New("it is no longer wanted")
+
+// supervise runs a turn or check in a slot of its pool, with a context that
+// ends on shutdown or when the service takes the task back.
+func supervise[R any](v *visit, a *execution.Assignment, run func(context.Context, *execution.Assignment) R) R {
+	ctx, cancel := context.WithCancelCause(v.running)
+	defer cancel(nil)
+	go func() {
+		if _, err := persist(ctx, v.Log, func() (struct{}, error) { return struct{}{}, v.Control.Renew(ctx, a.Lease, a.Serial) }); err == nil {
+			cancel(errRevoked)
+		}
+	}()
+	v.takeSlot(ctx, a.Pool) // fails only with ctx, and then run starts nothing
+	return run(ctx, a)
+}
+
+// takeSlot gives up the slot of another pool before it waits, so pools cannot deadlock.
+func (v *visit) takeSlot(ctx context.Context, pool execution.Pool) bool {
+	if v.slot == v.slots[pool] {
+		return true
+	}
+	v.dropSlot()
+	select {
+	case v.slots[pool] <- struct{}{}:
+		v.slot = v.slots[pool]
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (v *visit) dropSlot() {
+	if v.slot != nil {
+		<-v.slot
+		v.slot = nil
+	}
+}
+
+func (v *visit) leave() {
+	v.unlock()
+	v.dropSlot()
+}
+
+func (v *visit) unlock() {
+	if v.lock != nil {
+		_ = v.lock.Close() // nothing of it has to last
+		v.lock = nil
+	}
+}
+
+func (v *visit) spoolPath() string { return filepath.Join(v.Spool, string(v.mark)) }
+
+// collect moves the spooled output to where an event can name it.
+func (v *visit) collect() execution.Output {
+	output, err := persist(v.reporting, v.Log, func() (execution.Output, error) {
+		return transcript.Collect(v.spoolPath(), func(content io.Reader) (string, error) { return v.Control.PutBlob(v.reporting, content) })
+	})
+	if err != nil {
+		v.Log.Error().Err(err).Str("execution", v.id).Msg("cannot keep its output")
+		return execution.Output{Text: "[the output could not be kept: " + v.secrets.Text(err.Error()) + "]"}
+	}
+	return output
+}
+
+// finish closes a spool and collects it. Text says so if output was lost.
+func (v *visit) finish(spool *transcript.Spool) (output execution.Output) {
+	err := spool.Close()
+	if !spool.Empty() {
+		output = v.collect()
+	}
+	if err != nil {
+		output.Text += "\n[some output could not be kept: " + v.secrets.Text(err.Error()) + "]"
+	}
+	return output
+}
+
+func (v *visit) openBlob(ctx context.Context, name string) (io.ReadCloser, error) {
+	return persist(ctx, v.Log, func() (io.ReadCloser, error) { return v.Control.OpenBlob(ctx, name) })
+}

@@ -1,0 +1,133 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNotAFile says that a path leads to no regular file.
+var ErrNotAFile = errors.New("not a regular file")
+
+// Digests hashes files, and reads one again only if it has changed. The zero
+// value is ready for use, by one goroutine.
+type Digests struct {
+	known map[string]stamped
+}
+
+type stamped struct {
+	stamp
+	sum string
+}
+
+// A stamp changes with the content: unlike mtime, ctime cannot be set back.
+type stamp struct {
+	inode   uint64
+	size    int64
+	changed unix.Timespec
+}
+
+// File returns the SHA-256 of the regular file that path leads to.
+func (d *Digests) File(path string) (string, error) {
+	var st unix.Stat_t
+	if err := unix.Stat(path, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
+		return "", ErrNotAFile
+	}
+	now := stamp{st.Ino, st.Size, st.Ctim}
+	if known, ok := d.known[path]; ok && known.stamp == now {
+		return known.sum, nil
+	}
+	// A second change within the same tick of the file system's clock would keep the stamp.
+	const coarsestTick = 2 * time.Second
+	settled := time.Since(time.Unix(st.Ctim.Unix())) > coarsestTick
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.LimitReader(file, st.Size+1)); err != nil {
+		return "", err
+	}
+	sum := hex.EncodeToString(hash.Sum(nil))
+	if settled {
+		if d.known == nil {
+			d.known = map[string]stamped{}
+		}
+		d.known[path] = stamped{now, sum}
+	}
+	return sum, nil
+}
+
+// A Tree is a workspace whose files are compared over time.
+type Tree struct {
+	Dir string
+	// Env is the environment for git.
+	Env []string
+	// Private lists Turnlog's own folders, which are no part of the work.
+	Private []string
+	Digests
+}
+
+// entry stands for what is at a path: its content, and where it links to.
+func (t *Tree) entry(rel string) string {
+	path := filepath.Join(t.Dir, rel)
+	sum, err := t.File(path)
+	if err != nil {
+		sum = "unreadable"
+	}
+	if target, err := os.Readlink(path); err == nil {
+		return fmt.Sprintf("%s via %+q", sum, target)
+	}
+	return sum
+}
+
+// walk visits all below rel but directories, git's own files and Turnlog's.
+func (t *Tree) walk(ctx context.Context, rel string, visit func(rel string)) error {
+	return filepath.WalkDir(filepath.Join(t.Dir, rel), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			return nil //nolint:nilerr // What cannot be listed counts as gone.
+		case entry.IsDir() && entry.Name() == ".git", slices.ContainsFunc(t.Private, func(dir string) bool { return Within(dir, path) }):
+			if entry.IsDir() {
+				return filepath.SkipDir
+			}
+		case !entry.IsDir():
+			rel, err := filepath.Rel(t.Dir, path)
+			visit(rel)
+			return err
+		}
+		return nil
+	})
+}
+
+// Fingerprint changes when a file does that git does not ignore, or HEAD moves.
+func (t *Tree) Fingerprint(ctx context.Context) (string, error) {
+	// Outside a repository both are empty, and all files count.
+	head, _ := git(ctx, t.Dir, t.Env, nil, "rev-parse", "--quiet", "--verify", "HEAD")
+	listed, _ := git(ctx, t.Dir, t.Env, nil, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	roots := fields(listed)
+	if slices.Sort(roots); len(roots) == 0 {
+		roots = []string{"."}
+	}
+	hash := sha256.New()
+	fmt.Fprintln(hash, head)
+	for _, root := range roots {
+		if err := t.walk(ctx, root, func(rel string) { fmt.Fprintf(hash, "%q %s\n", rel, t.entry(rel)) }); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}

@@ -1,0 +1,102 @@
+// Package commands has the use cases that write to the log, one to a file.
+// All go through one loop: load the aggregate, decide, append.
+package commands
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/reservation"
+	"github.com/turnlog/turnlog/domain/secret"
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/blob"
+)
+
+// Config is what the commands work with.
+type Config struct {
+	Store eventstore.Store
+	Blobs blob.Store
+	// Key is the log's secret key. It signs turn tokens, and keys request digests.
+	Key     []byte
+	Agents  execution.Catalog
+	Secrets secret.Redactor
+	// Clock defaults to time.Now.
+	Clock func() time.Time
+}
+
+// A Service runs commands. It is safe for concurrent use.
+type Service struct {
+	Config
+	clock        *clock
+	executions   *repository[execution.State, *execution.State]
+	tokens       *repository[access.State, *access.State]
+	reservations *repository[reservation.State, *reservation.State]
+	offers       *offers
+	holds        holds
+}
+
+// New returns a Service on config.Store.
+func New(config Config) *Service {
+	s := &Service{Config: config, clock: newClock(config.Clock), offers: newOffers()}
+	s.executions = newRepository[execution.State](config.Store, s.clock)
+	s.tokens = newRepository[access.State](config.Store, s.clock)
+	s.reservations = newRepository[reservation.State](config.Store, s.clock)
+	return s
+}
+
+// A Caller is who sends a command, and how they would know it again.
+type Caller struct {
+	access.Holder
+	// Key is the caller's name for the request. With it, a repeat changes nothing.
+	Key string
+	// ExpectedVersion, if set, is the version that the execution must have.
+	ExpectedVersion *int64
+}
+
+// request identifies c's command, whose content is given in parts.
+func (s *Service) request(c Caller, content ...string) request {
+	r := request{actor: c.Name, expected: c.ExpectedVersion}
+	if c.Key != "" {
+		r.id, r.digest = s.sign("request", c.Name, c.Key)[:22], s.sign("digest", content...)[:22]
+	}
+	return r
+}
+
+// sign returns a keyed hash of parts, for one purpose.
+func (s *Service) sign(purpose string, parts ...string) string {
+	mac := hmac.New(sha256.New, s.Key)
+	mac.Write([]byte(purpose))
+	for _, part := range parts {
+		mac.Write([]byte{0})
+		mac.Write([]byte(part))
+	}
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// execute runs one command on an execution, and tells runners what follows from it.
+func (s *Service) execute(ctx context.Context, id string, r request, command execution.Command) (outcome[execution.State], error) {
+	tokens, err := s.tokens.load(ctx, access.Stream)
+	if err != nil {
+		return outcome[execution.State]{}, err
+	}
+	out, err := s.executions.do(ctx, execution.Stream(id), r, func(state execution.State, m event.Meta) (execution.State, events, error) {
+		return execution.Decide(state, command, execution.Moment{Now: m.Time, Actor: m.Actor, Asleep: s.clock.asleep(), Tokens: &tokens})
+	})
+	if fault.CodeOf(err) == fault.NotFound {
+		return out, execution.NotFound(id)
+	}
+	if out.wrote {
+		s.holds.review(id, &out.state)
+		if need := out.state.Need(); need.Pool != "" && need.Unless == "" {
+			s.Offer(need.Pool, id)
+		}
+	}
+	return out, err
+}

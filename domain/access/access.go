@@ -1,0 +1,155 @@
+// Package access is the aggregate of API tokens and their roles.
+package access
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// Stream holds all tokens of a log.
+const Stream = "access"
+
+// A Role says what a caller may do.
+type Role string
+
+// Each of the first four roles includes the ones before it.
+const (
+	Viewer   Role = "viewer"
+	Approver Role = "approver"
+	Operator Role = "operator"
+	Admin    Role = "admin"
+	Worker   Role = "worker"
+	Hook     Role = "hook"
+	// Agent is the role of a turn's token. No stored token has it.
+	Agent Role = "agent"
+)
+
+var ladder = []Role{Viewer, Approver, Operator, Admin}
+
+// Roles lists the roles that a token can be given.
+func Roles() []Role { return append(slices.Clone(ladder), Worker, Hook) }
+
+// Includes reports whether r may do what needed may.
+func (r Role) Includes(needed Role) bool {
+	rung := slices.Index(ladder, needed)
+	return r == needed || rung >= 0 && slices.Index(ladder, r) > rung
+}
+
+// A Holder is one issue of a token. A name that is revoked and created again
+// is another holder.
+type Holder struct {
+	Name   string `json:"name"`
+	Serial int64  `json:"serial"`
+}
+
+// A Token is a live token, without its secret.
+type Token struct {
+	Holder
+	Role      Role      `json:"role"`
+	CreatedAt time.Time `json:"created_at"`
+	CreatedBy string    `json:"created_by"`
+	hash      string
+}
+
+// State is the set of live tokens.
+type State struct {
+	tokens []Token
+}
+
+// TokenCreated records a new token by the SHA-256 of its secret.
+type TokenCreated struct {
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+	Hash string `json:"hash"`
+}
+
+// TokenRevoked ends a token.
+type TokenRevoked struct {
+	Name string `json:"name"`
+}
+
+func (*TokenCreated) EventType() string { return "token.created" }
+func (*TokenRevoked) EventType() string { return "token.revoked" }
+
+var registry = event.NewRegistry(&TokenCreated{}, &TokenRevoked{})
+
+// Registry implements event.Aggregate.
+func (*State) Registry() event.Registry { return registry }
+
+// Evolve implements event.Aggregate.
+func (s *State) Evolve(m event.Meta, fact event.Data) {
+	switch e := fact.(type) {
+	case *TokenCreated:
+		s.tokens = append(slices.Clip(s.tokens), Token{Holder{e.Name, m.Version}, e.Role, m.Time, m.Actor, e.Hash})
+	case *TokenRevoked:
+		s.tokens = slices.DeleteFunc(slices.Clone(s.tokens), func(t Token) bool { return t.Name == e.Name })
+	}
+}
+
+// Tokens lists the live tokens, oldest first.
+func (s *State) Tokens() []Token { return slices.Clone(s.tokens) }
+
+// Authenticate returns the live token that has this secret.
+func (s *State) Authenticate(secret string) (Token, bool) {
+	sum := hash(secret)
+	return s.find(func(t Token) bool { return t.hash == sum })
+}
+
+// Named returns the live token of this name.
+func (s *State) Named(name string) (Token, bool) {
+	return s.find(func(t Token) bool { return t.Name == name })
+}
+
+// Revoked reports whether h has lost its token.
+func (s *State) Revoked(h Holder) bool {
+	t, ok := s.Named(h.Name)
+	return !ok || t.Holder != h
+}
+
+func (s *State) find(match func(Token) bool) (Token, bool) {
+	if i := slices.IndexFunc(s.tokens, match); i >= 0 {
+		return s.tokens[i], true
+	}
+	return Token{}, false
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,127}$`)
+
+// Create decides on a new token.
+func (s *State) Create(name string, role Role, secret string) ([]event.Data, error) {
+	if !namePattern.MatchString(name) || name == event.System {
+		return nil, fault.New(fault.Invalid, "%.140q cannot name a token; use up to 128 letters, digits and _ . @ -, and not %q", name, event.System)
+	}
+	if !slices.Contains(Roles(), role) {
+		return nil, fault.New(fault.Invalid, "unknown role %.40q; the roles are %v", role, Roles())
+	}
+	if _, taken := s.Named(name); taken {
+		return nil, fault.New(fault.WrongState, "a token named %q exists; revoke it first, or pick another name", name)
+	}
+	return []event.Data{&TokenCreated{name, role, hash(secret)}}, nil
+}
+
+// Replace decides on a new token that ends any other of its name.
+func (s *State) Replace(name string, role Role, secret string) []event.Data {
+	revoked, _ := s.Revoke(name)
+	return append(revoked, &TokenCreated{name, role, hash(secret)})
+}
+
+// Revoke decides on the end of a token.
+func (s *State) Revoke(name string) ([]event.Data, error) {
+	if _, ok := s.Named(name); !ok {
+		return nil, fault.New(fault.NotFound, "no token is named %.140q; `turnlog token list` shows them", name)
+	}
+	return []event.Data{&TokenRevoked{name}}, nil
+}
+
+func hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}

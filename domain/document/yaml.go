@@ -1,0 +1,168 @@
+package document
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+func (d *Document) readYAML(text []byte, limit int) error {
+	tokens := lexer.Tokenize(string(text))
+	if line := tooDeepAt(tokens); line > 0 {
+		return d.tooDeep(line)
+	}
+	file, err := parser.Parse(tokens, 0)
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		return d.refuse(fault.Invalid, syntax.GetToken().Position.Line, "", "malformed YAML: %s", syntax.GetMessage())
+	} else if err != nil {
+		return d.refuse(fault.Invalid, 0, "", "malformed YAML: %v", err)
+	}
+	d.lines = map[string]int{}
+	t := translator{doc: d, limit: limit, anchors: map[string]ast.Node{}}
+	for _, part := range file.Docs {
+		if part.Body == nil || part.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		if len(d.json) > 0 {
+			return d.refuse(fault.Invalid, lineOf(part.Body), "", "a second YAML document starts here; keep one to a file")
+		}
+		if err := t.value(part.Body, "", 1); err != nil {
+			return err
+		}
+	}
+	if len(d.json) == 0 {
+		d.json = []byte("{}")
+	}
+	return nil
+}
+
+// tooDeepAt finds nesting past the limit before the parser does, whose time
+// grows with the square of the depth. It returns the line, or 0.
+func tooDeepAt(tokens token.Tokens) int {
+	open, dashes := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			open++
+		case token.SequenceEndType, token.MappingEndType:
+			open--
+		case token.SequenceEntryType, token.MappingKeyType:
+			if t.Prev == nil || t.Prev.Position.Line != t.Position.Line {
+				dashes = 0
+			}
+			dashes++
+		}
+		if max(open, dashes) > MaxNesting {
+			return t.Position.Line
+		}
+	}
+	return 0
+}
+
+// A translator writes YAML as JSON, and notes the line of each path.
+type translator struct {
+	doc     *Document
+	limit   int // also bounds what aliases expand to
+	anchors map[string]ast.Node
+}
+
+func (t *translator) write(s string) { t.doc.json = append(t.doc.json, s...) }
+
+func (t *translator) quote(s string) {
+	// Only invalid UTF-8 fails, and is written as U+FFFD all the same.
+	t.doc.json, _ = jsontext.AppendQuote(t.doc.json, s)
+}
+
+func (t *translator) value(node ast.Node, path string, depth int) error {
+	switch n := node.(type) {
+	case *ast.MappingNode:
+		return t.mapping(n, path, depth)
+	case *ast.SequenceNode:
+		return t.sequence(n, path, depth)
+	case *ast.AnchorNode:
+		err := t.value(n.Value, path, depth)
+		t.anchors[n.Name.GetToken().Value] = n.Value
+		return err
+	case *ast.AliasNode:
+		name := n.Value.GetToken().Value
+		if target, ok := t.anchors[name]; ok {
+			return t.value(target, path, depth)
+		}
+		return t.doc.refuse(fault.Invalid, lineOf(n), path, "no anchor is named %q; put text that starts with * in quotes", name)
+	case *ast.StringNode:
+		t.quote(n.Value)
+	case *ast.LiteralNode:
+		t.quote(n.Value.Value)
+	case *ast.IntegerNode:
+		t.write(fmt.Sprint(n.Value))
+	case *ast.FloatNode:
+		if math.IsInf(n.Value, 0) {
+			return t.doc.refuse(fault.Invalid, lineOf(n), path, "the number is too large")
+		}
+		t.write(strconv.FormatFloat(n.Value, 'f', -1, 64))
+	case *ast.BoolNode:
+		t.write(strconv.FormatBool(n.Value))
+	case *ast.NullNode:
+		t.write("null")
+	default:
+		return t.doc.refuse(fault.Invalid, lineOf(n), path, "YAML reads %q as more than text; put the value in quotes", n.GetToken().Value)
+	}
+	return nil
+}
+
+func (t *translator) mapping(n *ast.MappingNode, path string, depth int) error {
+	t.write("{")
+	for i, pair := range n.Values {
+		key := pair.Key.GetToken().Value
+		if pair.Key.IsMergeKey() {
+			return t.doc.refuse(fault.Invalid, lineOf(pair.Key), path, "merge keys (<<) are not supported; write the keys out")
+		}
+		if i > 0 {
+			t.write(",")
+		}
+		t.quote(key)
+		t.write(":")
+		if err := t.part(pair.Value, member(path, key), lineOf(pair.Key), depth); err != nil {
+			return err
+		}
+	}
+	t.write("}")
+	return nil
+}
+
+func (t *translator) sequence(n *ast.SequenceNode, path string, depth int) error {
+	t.write("[")
+	for i, item := range n.Values {
+		if i > 0 {
+			t.write(",")
+		}
+		if err := t.part(item, fmt.Sprintf("%s[%d]", path, i), lineOf(item), depth); err != nil {
+			return err
+		}
+	}
+	t.write("]")
+	return nil
+}
+
+func (t *translator) part(node ast.Node, path string, line, depth int) error {
+	switch {
+	case depth > MaxNesting:
+		return t.doc.tooDeep(line)
+	case len(t.doc.json) > 2*t.limit:
+		return t.doc.tooLarge(t.limit)
+	}
+	t.doc.lines[path] = line
+	return t.value(node, path, depth+1)
+}
+
+func lineOf(node ast.Node) int { return node.GetToken().Position.Line }

@@ -1,0 +1,105 @@
+// Package event has what all aggregates share: the envelope around a fact,
+// and the registry that turns stored JSON back into typed facts.
+package event
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Schema is the schema number of every event type that this version writes.
+const Schema = 1
+
+// System is the actor of events that no person and no runner caused.
+const System = "system"
+
+// Data is one fact. Its type name is stored, so it never changes.
+type Data interface {
+	EventType() string
+}
+
+// Meta says where a fact stands in its stream, and who recorded it when.
+type Meta struct {
+	Version int64
+	Time    time.Time
+	Actor   string
+}
+
+// An Aggregate is the state that one stream folds into. Its zero value is the
+// state of an empty stream.
+type Aggregate[S any] interface {
+	*S
+	// Evolve applies a fact that Decide produced in this state. It must not
+	// write through maps, slices or pointers that a copy of the state shares.
+	Evolve(Meta, Data)
+	Registry() Registry
+}
+
+// A Registry knows the event types of one aggregate.
+type Registry map[string]reflect.Type
+
+// NewRegistry takes a pointer to a zero value of each event type.
+func NewRegistry(examples ...Data) Registry {
+	r := make(Registry, len(examples))
+	for _, e := range examples {
+		r[e.EventType()] = reflect.TypeOf(e).Elem()
+	}
+	return r
+}
+
+// Types lists the registered type names in order.
+func (r Registry) Types() []string { return slices.Sorted(maps.Keys(r)) }
+
+// Decode returns the fact stored as data. A type or schema that this version
+// does not know is an error: skipping a fact would falsify the state.
+func (r Registry) Decode(eventType string, schema int, data []byte) (Data, error) {
+	t, ok := r[eventType]
+	if !ok {
+		return nil, fmt.Errorf("unknown event type %q; a newer Turnlog may have written it", eventType)
+	}
+	if schema != Schema {
+		return nil, fmt.Errorf("%s has unknown schema %d; a newer Turnlog may have written it", eventType, schema)
+	}
+	fact := reflect.New(t).Interface().(Data)
+	if err := json.Unmarshal(data, fact); err != nil {
+		return nil, fmt.Errorf("%s: %w", eventType, err)
+	}
+	return fact, nil
+}
+
+// Encode returns the JSON of a fact. Equal facts give equal bytes.
+func Encode(fact Data) ([]byte, error) {
+	return json.Marshal(fact, json.Deterministic(true))
+}
+
+// Fold returns state after facts, the first of which stands at m.
+func Fold[S any, A Aggregate[S]](state S, m Meta, facts []Data) S {
+	for _, fact := range facts {
+		A(&state).Evolve(m, fact)
+		m.Version++
+	}
+	return state
+}
+
+// Apply decodes one stored fact and folds it into state, or leaves state as it was.
+func Apply[S any, A Aggregate[S]](state A, m Meta, eventType string, schema int, data []byte) (err error) {
+	fact, err := state.Registry().Decode(eventType, schema, data)
+	if err != nil {
+		return err
+	}
+	// A forged history can put a fact where it has no meaning, such as the end
+	// of a turn that never began. That must cost its stream, not the service.
+	before := *state
+	defer func() {
+		if cause := recover(); cause != nil {
+			*state, err = before, fmt.Errorf("%s cannot follow the events before it: %v", eventType, cause)
+		}
+	}()
+	state.Evolve(m, fact)
+	return nil
+}

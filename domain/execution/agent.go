@@ -1,0 +1,151 @@
+package execution
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// An AgentRef names an agent, or defines one in place.
+type AgentRef struct {
+	Name   string
+	Inline *Agent
+}
+
+// NoAgent is the agent name of a step that gets no turn.
+const NoAgent = "none"
+
+// IsZero reports whether the reference was left out.
+func (r AgentRef) IsZero() bool { return r == AgentRef{} }
+
+// IsNone reports whether there is no agent to give a turn to.
+func (r AgentRef) IsNone() bool { return r.Name == NoAgent }
+
+func (r AgentRef) MarshalJSON() ([]byte, error) { return marshalTextOr(r.Name, r.Inline) }
+
+func (r *AgentRef) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return unmarshalTextOr(dec, '{', &r.Name, &r.Inline, "an agent's name, or one of {command: […]}, {url: …} and {driver: …}")
+}
+
+// An Agent says how to call an agent: exactly one of Command, URL and Driver.
+type Agent struct {
+	Command []string          `json:"command,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Driver  string            `json:"driver,omitempty"`
+	Path    string            `json:"path,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+// Kinds of agent. The others are the names of drivers.
+const (
+	KindCommand = "command"
+	KindURL     = "url"
+)
+
+// Drivers lists the vendor CLIs that Turnlog drives. Each is also an agent
+// that exists without config.
+func Drivers() []string { return []string{"claude"} }
+
+// Kind returns KindCommand, KindURL or the name of a driver.
+func (a *Agent) Kind() string {
+	switch {
+	case len(a.Command) > 0:
+		return KindCommand
+	case a.URL != "":
+		return KindURL
+	}
+	return a.Driver
+}
+
+// A Catalog is the agents of a config, by name.
+type Catalog map[string]Agent
+
+// Resolve returns the definition of r.
+func (c Catalog) Resolve(r AgentRef) (Agent, error) {
+	if r.Inline != nil {
+		return *r.Inline, nil
+	}
+	if agent, ok := c[r.Name]; ok {
+		return agent, nil
+	}
+	if slices.Contains(Drivers(), r.Name) {
+		return Agent{Driver: r.Name}, nil
+	}
+	return Agent{}, fmt.Errorf("unknown agent %.140q; use one of %s, or define it under `agents` in the config",
+		r.Name, strings.Join(c.Names(), ", "))
+}
+
+// Names lists the configured and the built-in agents.
+func (c Catalog) Names() []string {
+	names := slices.AppendSeq(Drivers(), maps.Keys(c))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Validate notes what is wrong with the catalog at path.
+func (c Catalog) Validate(flaws *fault.List, path string) {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		if !ValidName(name) || name == NoAgent {
+			flaws.Add(path+"."+name, "this cannot name an agent; use %s, and not %q", nameRule, NoAgent)
+		}
+		agent := c[name]
+		agent.validate(flaws, path+"."+name)
+	}
+}
+
+// Reference matches ${VAR} in the values of env and headers.
+var Reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	headerName   = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+)
+
+func (a *Agent) validate(flaws *fault.List, path string) {
+	kinds := 0
+	for _, set := range []bool{len(a.Command) > 0, a.URL != "", a.Driver != ""} {
+		if set {
+			kinds++
+		}
+	}
+	switch {
+	case kinds != 1:
+		flaws.Add(path, "an agent needs exactly one of command, url and driver")
+	case len(a.Command) > 0 && a.Command[0] == "":
+		flaws.Add(path+".command", "the program's name is empty")
+	case a.URL != "" && !isHTTP(a.URL):
+		flaws.Add(path+".url", "want an http:// or https:// address")
+	case a.Driver != "" && !slices.Contains(Drivers(), a.Driver):
+		flaws.Add(path+".driver", "unknown driver %.40q; the drivers are %s", a.Driver, strings.Join(Drivers(), ", "))
+	case a.Driver == "" && (a.Path != "" || len(a.Args) > 0):
+		flaws.Add(path, "path and args belong to a driver; a command takes its arguments in its list")
+	case a.URL == "" && len(a.Headers) > 0:
+		flaws.Add(path+".headers", "only a url agent has headers")
+	case a.URL != "" && len(a.Env) > 0:
+		flaws.Add(path+".env", "a url agent has no environment; send values as headers")
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Env)) {
+		if !variableName.MatchString(name) || strings.HasPrefix(name, "TURNLOG_") {
+			flaws.Add(path+".env."+name, "want a variable name of letters, digits and _ that does not start with TURNLOG_")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Headers)) {
+		if !headerName.MatchString(name) || strings.ContainsAny(a.Headers[name], "\r\n") {
+			flaws.Add(path+".headers."+name, "want a header name of letters, digits and -, and a value of one line")
+		}
+	}
+}
+
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+}

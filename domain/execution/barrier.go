@@ -1,0 +1,221 @@
+package execution
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/event"
+)
+
+// A BarrierKind says what a parked execution waits for.
+type BarrierKind string
+
+// An agent may ask for the first three.
+const (
+	BarrierDeadline  BarrierKind = "deadline"
+	BarrierPID       BarrierKind = "pid"
+	BarrierSignal    BarrierKind = "signal"
+	BarrierRateLimit BarrierKind = "rate_limit"
+	BarrierBackoff   BarrierKind = "backoff"
+	BarrierWorkspace BarrierKind = "workspace"
+	BarrierDisk      BarrierKind = "disk"
+)
+
+// A Barrier is what a parked execution waits for. Its kind says which fields are set.
+type Barrier struct {
+	Kind BarrierKind `json:"kind"`
+	At   time.Time   `json:"at,omitzero" doc:"deadline, rate_limit, backoff: when it is ready"`
+	Name string      `json:"name,omitempty" doc:"signal"`
+	PID  int         `json:"pid,omitzero"`
+	// Birth tells a process from a later one with its pid. It is empty if the
+	// process was already gone.
+	Birth     string    `json:"birth,omitempty" doc:"pid: the boot and start time of the process"`
+	Job       bool      `json:"job,omitzero" doc:"pid: the turn started it, and Turnlog keeps it"`
+	Dir       string    `json:"dir,omitempty" doc:"workspace, disk"`
+	Holder    string    `json:"holder,omitempty" doc:"workspace: who has it"`
+	TimeoutAt time.Time `json:"timeout_at,omitzero"`
+}
+
+// String says what is awaited.
+func (b Barrier) String() string {
+	switch b.Kind {
+	case BarrierSignal:
+		return "signal " + b.Name
+	case BarrierPID:
+		return fmt.Sprintf("the end of process %d", b.PID)
+	case BarrierWorkspace:
+		return fmt.Sprintf("workspace %s, held by %s", b.Dir, b.Holder)
+	case BarrierDisk:
+		return "free space in " + b.Dir
+	case BarrierRateLimit:
+		return "the rate limit to reset at " + b.At.Format(time.RFC3339)
+	case BarrierBackoff:
+		return "a retry at " + b.At.Format(time.RFC3339)
+	}
+	return "the deadline " + b.At.Format(time.RFC3339)
+}
+
+// watched reports whether only a runner can see that the barrier is ready.
+func (b *Barrier) watched() bool {
+	return b.Kind == BarrierPID || b.Kind == BarrierWorkspace || b.Kind == BarrierDisk
+}
+
+type waiting struct {
+	// wait is what the last turn has to be followed by. It outlasts a timeout,
+	// so that recover waits again.
+	wait *Barrier
+	// barrier is what the execution is parked on: its wait, its gate or its workspace.
+	barrier *Barrier
+	// countedTo is up to when sleep has been left out of the barrier's timeout.
+	countedTo time.Time
+	job       bool // a process of the last turn is being kept alive
+}
+
+// BarrierParked gives up the lease until the barrier is ready.
+type BarrierParked struct {
+	Barrier
+}
+
+// BarrierResumed ends a wait.
+type BarrierResumed struct {
+	Kind  BarrierKind `json:"kind"`
+	Cause string      `json:"cause"`
+}
+
+// Why a wait ended.
+const (
+	resumedReady  = "ready"
+	resumedMet    = "gate_met"
+	resumedWaived = "gate_waived"
+)
+
+// BarrierExtended leaves the time that the machine slept out of a timeout.
+type BarrierExtended struct {
+	AsleepMS int64 `json:"asleep_ms"`
+}
+
+// BarrierTimedOut fails the execution.
+type BarrierTimedOut struct {
+	Error Failure `json:"error"`
+}
+
+// JobEnded records that the process kept for a pid barrier is gone, with all it started.
+type JobEnded struct {
+	Killed int    `json:"killed,omitzero"`
+	Output Output `json:"output,omitzero"`
+}
+
+func (*BarrierParked) EventType() string   { return "barrier.parked" }
+func (*BarrierResumed) EventType() string  { return "barrier.resumed" }
+func (*BarrierExtended) EventType() string { return "barrier.extended" }
+func (*BarrierTimedOut) EventType() string { return "barrier.timed_out" }
+func (*JobEnded) EventType() string        { return "job.ended" }
+
+func (e *BarrierParked) apply(s *State, m event.Meta) {
+	s.barrier, s.countedTo = &e.Barrier, m.Time
+	s.leased, s.staleBefore = false, m.Version
+}
+
+func (e *BarrierResumed) apply(s *State, _ event.Meta) {
+	if s.wait != nil && s.wait.Kind == BarrierSignal && e.Cause == resumedReady {
+		s.consumeSignal(s.wait.Name)
+	}
+	s.barrier, s.wait = nil, nil
+}
+
+func (e *BarrierExtended) apply(s *State, m event.Meta) {
+	s.postponeTimeout(time.Duration(e.AsleepMS) * time.Millisecond)
+	s.countedTo = m.Time
+}
+
+func (e *BarrierTimedOut) apply(s *State, _ event.Meta) {
+	phase := PhaseWaiting
+	if s.barrier.Kind == BarrierWorkspace {
+		phase = PhaseLockWorkspace
+	}
+	s.barrier = nil
+	s.fail(phase, e.Error)
+}
+
+func (e *JobEnded) apply(s *State, _ event.Meta) {
+	s.job = false
+	if e.Output.Text != "" {
+		s.replaceFeedback(Feedback{Kind: FeedbackJob, Lead: "The background job has ended. It printed:", Output: e.Output})
+	}
+}
+
+func (s *State) await(b Barrier) {
+	s.job = b.Job
+	if !s.canceled {
+		s.wait = &b
+	}
+}
+
+// jobUnwanted reports whether a kept process is no longer waited for.
+func (s *State) jobUnwanted() bool { return s.job && (s.wait == nil || s.fatal != nil) }
+
+func (s *State) postponeTimeout(by time.Duration) {
+	if s.barrier != nil && !s.barrier.TimeoutAt.IsZero() {
+		b := *s.barrier
+		b.TimeoutAt = b.TimeoutAt.Add(by)
+		s.barrier = &b
+	}
+}
+
+// patience is how long a barrier of this kind may wait; 0 is for good.
+func (s *State) patience(kind BarrierKind) Duration {
+	switch gate := s.current().Gate; {
+	case kind == BarrierWorkspace:
+		return s.spec.WorkspaceWait
+	case kind != BarrierSignal && kind != BarrierPID:
+		return 0
+	case gate != nil:
+		return gate.Timeout
+	}
+	return defaultGateTimeout
+}
+
+func (d *decision) park(b Barrier) bool {
+	if patience := d.patience(b.Kind); patience > 0 {
+		b.TimeoutAt = d.Now.Add(time.Duration(patience))
+	}
+	d.emit(&BarrierParked{b})
+	return true
+}
+
+// wake resumes a barrier that is ready, and fails one that has waited too long.
+func (d *decision) wake() bool {
+	b := d.barrier
+	switch {
+	case d.waiverDue():
+		return d.resume(resumedWaived)
+	case d.gateMet():
+		return d.resume(resumedMet)
+	case b.Kind == BarrierSignal && d.hasSignal(b.Name), !b.At.IsZero() && !d.Now.Before(b.At):
+		return d.resume(resumedReady)
+	case b.TimeoutAt.IsZero() || d.Now.Before(b.TimeoutAt) || b.watched() && !d.observed:
+		return false
+	}
+	if asleep := d.asleepSince(d.countedTo); asleep >= time.Millisecond {
+		d.emit(&BarrierExtended{asleep.Milliseconds()})
+		return true
+	}
+	code := CodeBarrierTimeout
+	if b.Kind == BarrierWorkspace {
+		code = CodeWorkspaceBusy
+	}
+	d.emit(&BarrierTimedOut{Failure{code, fmt.Sprintf("waited %s for %s", d.patience(b.Kind), b), true}})
+	return true
+}
+
+func (d *decision) resume(cause string) bool {
+	d.emit(&BarrierResumed{d.barrier.Kind, cause})
+	return true
+}
+
+func (m *Moment) asleepSince(start time.Time) (total time.Duration) {
+	for _, span := range m.Asleep {
+		total += max(0, min(span.To.Sub(span.From), span.To.Sub(start)))
+	}
+	return total
+}

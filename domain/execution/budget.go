@@ -1,0 +1,128 @@
+package execution
+
+import (
+	"fmt"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// Usage is what one call of an agent used. A nil cost is unknown, not zero.
+type Usage struct {
+	CostUSD      *float64 `json:"cost_usd,omitzero"`
+	InputTokens  int64    `json:"input_tokens,omitzero"`
+	OutputTokens int64    `json:"output_tokens,omitzero"`
+}
+
+// TotalUsage is what an execution has used.
+type TotalUsage struct {
+	CostUSD       *float64 `json:"cost_usd" doc:"The sum of the reported costs; null if none was reported"`
+	InputTokens   int64    `json:"input_tokens"`
+	OutputTokens  int64    `json:"output_tokens"`
+	UnpricedCalls int      `json:"unpriced_calls" doc:"Calls of the agent that reported no cost"`
+}
+
+type spending struct {
+	budget      Budget
+	used        TotalUsage
+	idle        int  // turns running that changed nothing
+	costUnknown bool // the last finished turn reported no cost
+}
+
+// BudgetExtended adds to the budget, and restarts the count of idle turns.
+type BudgetExtended struct {
+	Turns   Count   `json:"turns,omitzero"`
+	CostUSD Dollars `json:"cost_usd,omitzero"`
+	Reason  string  `json:"reason,omitempty"`
+}
+
+func (*BudgetExtended) EventType() string { return "budget.extended" }
+
+func (e *BudgetExtended) apply(s *State, _ event.Meta) {
+	s.budget.Turns += e.Turns
+	s.budget.CostUSD = Dollars(AddCost(float64(s.budget.CostUSD), float64(e.CostUSD)))
+	s.idle = 0
+}
+
+func (s *State) spend(u Usage) {
+	s.used.InputTokens += u.InputTokens
+	s.used.OutputTokens += u.OutputTokens
+	if u.CostUSD == nil {
+		s.used.UnpricedCalls++
+		return
+	}
+	s.used.CostUSD = new(AddCost(s.cost(), *u.CostUSD))
+}
+
+func (s *State) cost() float64 {
+	if s.used.CostUSD == nil {
+		return 0
+	}
+	return *s.used.CostUSD
+}
+
+// costLeft is what the cap still allows; 0 if there is no cap.
+func (s *State) costLeft() float64 { return max(0, AddCost(float64(s.budget.CostUSD), -s.cost())) }
+
+func (s *State) countIdle(changed *bool) {
+	if changed != nil && *changed {
+		s.idle = 0
+	} else if changed != nil {
+		s.idle++
+	}
+}
+
+// exhausted says why the agent may not be called again, or "".
+func (s *State) exhausted() string {
+	switch b := s.budget; {
+	case b.CostUSD > 0 && s.costLeft() == 0:
+		return fmt.Sprintf("the cost cap of $%g is reached: $%g was spent", b.CostUSD, s.cost())
+	case s.turn != nil:
+		return "" // to continue a turn spends no other
+	case s.started >= int(b.Turns):
+		return fmt.Sprintf("the budget of %s is spent", plural(int(b.Turns), "turn"))
+	case b.IdleTurns > 0 && s.idle >= b.IdleTurns:
+		return fmt.Sprintf("%s running changed nothing in the workspace", plural(s.idle, "turn"))
+	}
+	return ""
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Extend adds to the budget, and reopens an execution that had spent it.
+type Extend struct {
+	By      access.Holder
+	Turns   Count
+	CostUSD Dollars
+	Reason  string
+}
+
+func (c Extend) decide(d *decision) error {
+	if err := d.refuseIfFinal("extend"); err != nil {
+		return err
+	}
+	switch {
+	case c.Turns < 0 || c.CostUSD < 0 || c.Turns == 0 && c.CostUSD == 0:
+		return fault.New(fault.Invalid, "say what to add: turns, cost_usd or both, above zero")
+	case c.Turns > MaxTurns-d.budget.Turns:
+		return fault.New(fault.LimitExceeded, "%d more turns are past the limit of %d turns", c.Turns, MaxTurns)
+	case c.CostUSD > MaxCostUSD-d.budget.CostUSD:
+		return fault.New(fault.LimitExceeded, "that is past the limit of $%d for a cost cap", int(MaxCostUSD))
+	case c.CostUSD > 0 && d.budget.CostUSD == 0:
+		return fault.New(fault.Invalid, "%s has no cost cap to raise; add turns instead", d.spec.ID)
+	}
+	d.emit(&BudgetExtended{c.Turns, c.CostUSD, c.Reason})
+	if d.status() == StatusBudgetExhausted {
+		if reason := d.exhausted(); reason != "" {
+			return fault.New(fault.Invalid, "that would not continue %s: %s; add to that too", d.spec.ID, reason)
+		}
+		d.emit(&Reopened{Owner: c.By, Reason: c.Reason})
+	}
+	return nil
+}

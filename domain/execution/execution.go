@@ -1,0 +1,134 @@
+// Package execution is the aggregate of one piece of agent work.
+//
+// It is one stream but several parts, each a file with its own fields and
+// events: lifecycle, steps, turn, inbox, budget, barrier, lease and setup.
+// Each verb is a Command, and every command ends in settle.
+package execution
+
+import (
+	"strings"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+const streamPrefix = "execution-"
+
+// Stream names the stream of an execution.
+func Stream(id string) string { return streamPrefix + id }
+
+// IDOf returns the execution whose stream this is.
+func IDOf(stream string) (id string, ok bool) { return strings.CutPrefix(stream, streamPrefix) }
+
+// State is an execution, folded from its events. A copy is a snapshot.
+type State struct {
+	version int64
+	updated time.Time
+
+	lifecycle
+	steps
+	turns
+	inbox
+	spending
+	waiting
+	leasing
+	setup
+}
+
+type fact interface {
+	event.Data
+	apply(*State, event.Meta)
+}
+
+var registry = event.NewRegistry(
+	&Created{}, &Paused{}, &Resumed{}, &Canceled{}, &Reopened{}, &Ended{},
+	&GateStarted{}, &GateEvaluated{}, &GateWaived{},
+	&TurnStarted{}, &TurnContinued{}, &TurnFinished{}, &TurnFailed{}, &TurnSuspended{}, &TurnInterrupted{},
+	&MessageReceived{}, &SignalReceived{},
+	&BudgetExtended{},
+	&BarrierParked{}, &BarrierResumed{}, &BarrierExtended{}, &BarrierTimedOut{}, &JobEnded{},
+	&LeaseAcquired{}, &LeaseReleased{}, &LeaseReclaimed{},
+	&WorkspacePrepared{}, &AgentBound{}, &SetupFailed{},
+)
+
+// Registry implements event.Aggregate.
+func (*State) Registry() event.Registry { return registry }
+
+// Evolve implements event.Aggregate.
+func (s *State) Evolve(m event.Meta, data event.Data) {
+	if _, creates := data.(*Created); creates == s.Exists() {
+		panic("a stream starts with its one execution.created")
+	}
+	s.version, s.updated = m.Version, m.Time
+	data.(fact).apply(s, m)
+}
+
+// Exists reports whether the execution has been created.
+func (s *State) Exists() bool { return s.spec != nil }
+
+// NotFound is the refusal for an id that no execution has.
+func NotFound(id string) error {
+	return fault.New(fault.NotFound, "no execution has the id %.140q; `turnlog status` lists them", id)
+}
+
+// Version is the version of the last event.
+func (s *State) Version() int64 { return s.version }
+
+// A Command is a request to change an execution.
+type Command interface {
+	decide(*decision) error
+}
+
+// A Moment is all that a decision knows of the world outside the execution.
+type Moment struct {
+	Now   time.Time
+	Actor string
+	// Asleep lists when the machine was suspended. That time times nothing out.
+	Asleep []Span
+	// Tokens says who still has the right to run agents.
+	Tokens *access.State
+}
+
+// A Span is a stretch of time.
+type Span struct{ From, To time.Time }
+
+// A decision is a state that changes as a command emits events.
+type decision struct {
+	State
+	Moment
+	events []event.Data
+
+	// Set by a runner's report:
+	reporter Runner
+	ready    *Readiness // nil: no runner can start anything now
+	observed bool       // the barrier's evidence was read just now
+}
+
+// Decide returns the events that c causes in s, and the state after them.
+func Decide(s State, c Command, at Moment) (State, []event.Data, error) {
+	if _, creates := c.(Create); !creates && !s.Exists() {
+		return s, nil, NotFound("")
+	}
+	d := decision{State: s, Moment: at}
+	if err := c.decide(&d); err != nil {
+		return s, nil, err
+	}
+	d.settle()
+	return d.State, d.events, nil
+}
+
+func (d *decision) emit(e fact) {
+	m := event.Meta{Time: d.Now, Actor: d.Actor}
+	if d.Exists() {
+		m.Version = d.version + 1
+	}
+	d.events = append(d.events, e)
+	d.Evolve(m, e)
+}
+
+// Tick lets time pass: it wakes or times out what is due.
+type Tick struct{}
+
+func (Tick) decide(*decision) error { return nil }

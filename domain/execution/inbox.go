@@ -1,0 +1,124 @@
+package execution
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// Kinds of feedback.
+const (
+	FeedbackCheck       = GateCheck
+	FeedbackSignal      = GateSignal
+	FeedbackMessage     = "message"
+	FeedbackInterrupted = "interrupted"
+	FeedbackError       = "error"
+	FeedbackJob         = "job"
+)
+
+// MaxUnread bounds the messages, and the signals, that wait for an execution.
+const MaxUnread = 256
+
+// Feedback is something that the next turn is told: Lead, then Output.
+type Feedback struct {
+	Kind   string `json:"kind"`
+	Lead   string `json:"lead,omitempty"`
+	Output Output `json:"output,omitzero"`
+}
+
+// inbox is what has arrived for the execution and is not yet used.
+type inbox struct {
+	feedback []Feedback
+	signals  []*SignalReceived
+}
+
+// MessageReceived is a person's word for the next turn.
+type MessageReceived struct {
+	Output
+	Reason string `json:"reason,omitempty"`
+}
+
+// SignalReceived queues a signal. Each wait for its name consumes one.
+type SignalReceived struct {
+	Name string `json:"name"`
+	Body Output `json:"body,omitzero"`
+}
+
+func (*MessageReceived) EventType() string { return "message.received" }
+func (*SignalReceived) EventType() string  { return "signal.received" }
+
+func (e *MessageReceived) apply(s *State, _ event.Meta) {
+	s.addFeedback(Feedback{Kind: FeedbackMessage, Output: e.Output})
+}
+
+func (e *SignalReceived) apply(s *State, _ event.Meta) {
+	s.signals = append(slices.Clip(s.signals), e)
+}
+
+func (s *State) addFeedback(f Feedback) { s.feedback = append(slices.Clip(s.feedback), f) }
+
+// replaceFeedback is for kinds of which only the latest matters.
+func (s *State) replaceFeedback(f Feedback) {
+	s.dropFeedback(f.Kind)
+	s.addFeedback(f)
+}
+
+func (s *State) dropFeedback(kinds ...string) {
+	s.feedback = slices.DeleteFunc(slices.Clone(s.feedback), func(f Feedback) bool { return slices.Contains(kinds, f.Kind) })
+}
+
+// takeBackFeedback keeps what the open turn was given for the next call.
+func (s *State) takeBackFeedback() { s.feedback = slices.Concat(s.turn.feedback, s.feedback) }
+
+func (s *State) signalIndex(name string) int {
+	return slices.IndexFunc(s.signals, func(e *SignalReceived) bool { return e.Name == name })
+}
+
+func (s *State) hasSignal(name string) bool { return s.signalIndex(name) >= 0 }
+
+func (s *State) consumeSignal(name string) {
+	if i := s.signalIndex(name); i >= 0 {
+		s.addFeedback(Feedback{Kind: FeedbackSignal, Lead: "Signal " + name + " arrived.", Output: s.signals[i].Body})
+		s.signals = slices.Concat(s.signals[:i], s.signals[i+1:])
+	}
+}
+
+// Tell leaves a message for the next turn. It wakes nothing.
+type Tell struct {
+	Text   Output
+	Reason string
+}
+
+func (c Tell) decide(d *decision) error {
+	if strings.TrimSpace(c.Text.Text) == "" {
+		return fault.New(fault.Invalid, "text is empty; say what the agent should know")
+	}
+	if err := d.refuseIfFinal("tell"); err != nil {
+		return err
+	}
+	if len(d.feedback) >= MaxUnread {
+		return fault.New(fault.LimitExceeded, "%s is at the limit of %d unread messages; wait for its next turn", d.spec.ID, MaxUnread)
+	}
+	d.emit(&MessageReceived{c.Text, c.Reason})
+	return nil
+}
+
+// Signal delivers a signal, whether or not anything waits for it yet.
+type Signal SignalReceived
+
+func (c Signal) decide(d *decision) error {
+	if !ValidName(c.Name) {
+		return fault.New(fault.Invalid, "%.140q cannot name a signal; use %s", c.Name, nameRule)
+	}
+	if err := d.refuseIfFinal("signal"); err != nil {
+		return err
+	}
+	// Signals that nothing waits for must never shut out the one that is awaited.
+	if awaited := d.barrier != nil && d.barrier.Name == c.Name && !d.hasSignal(c.Name); len(d.signals) >= MaxUnread && !awaited {
+		return fault.New(fault.LimitExceeded, "%s is at the limit of %d unconsumed signals", d.spec.ID, MaxUnread)
+	}
+	d.emit((*SignalReceived)(&c))
+	return nil
+}

@@ -1,0 +1,290 @@
+package execution
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// A Status is where an execution stands.
+type Status string
+
+// The last four are ends. Only failed and budget_exhausted can be reopened.
+const (
+	StatusQueued          Status = "queued"
+	StatusRunning         Status = "running"
+	StatusWaiting         Status = "waiting"
+	StatusPaused          Status = "paused"
+	StatusDone            Status = "done"
+	StatusFailed          Status = "failed"
+	StatusCanceled        Status = "canceled"
+	StatusBudgetExhausted Status = "budget_exhausted"
+	// StatusUnreadable is shown for a stream that cannot be folded.
+	StatusUnreadable Status = "unreadable"
+)
+
+// Statuses lists all statuses.
+func Statuses() []Status {
+	return []Status{StatusQueued, StatusRunning, StatusWaiting, StatusPaused,
+		StatusDone, StatusFailed, StatusCanceled, StatusBudgetExhausted, StatusUnreadable}
+}
+
+// A Failure is why an execution failed.
+type Failure struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Retryable says whether recovering may help with nothing else changed.
+	Retryable bool `json:"retryable"`
+}
+
+// Codes of a Failure, beside the categories of agent errors.
+const (
+	CodeSetup          = "setup"
+	CodeAgentChanged   = "agent_changed"
+	CodeRepeatedError  = "repeated_error"
+	CodeWorkspaceBusy  = "workspace_busy"
+	CodeBarrierTimeout = "barrier_timeout"
+	CodeGateFailed     = "gate_failed"
+)
+
+type lifecycle struct {
+	spec       *Spec
+	definition string
+	agentKinds map[string]string
+	created    time.Time
+	owner      access.Holder
+
+	paused      bool
+	pausedAt    time.Time
+	pauseReason string
+	canceled    bool
+	fatal       *Failure // ends the execution once its processes are gone
+	failedIn    Phase
+	ended       *Ended
+	run         int // how often it was reopened
+}
+
+// Created starts the stream.
+type Created struct {
+	Spec       Spec          `json:"spec"`
+	Definition string        `json:"definition_id"`
+	Owner      access.Holder `json:"owner"`
+	// AgentKinds has the kind of each agent, by the keys of Spec.AgentOf.
+	AgentKinds map[string]string `json:"agent_kinds"`
+}
+
+// Paused stops new work from starting. A running turn or check finishes.
+type Paused struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+// Resumed ends a pause. Owner adopts the execution.
+type Resumed struct {
+	Owner  access.Holder `json:"owner"`
+	Reason string        `json:"reason,omitempty"`
+}
+
+// Canceled is final at once. Ended follows when no process is left.
+type Canceled struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+// Reopened takes back an end. Owner adopts the execution.
+type Reopened struct {
+	Owner  access.Holder `json:"owner"`
+	Rebind bool          `json:"rebind,omitzero"`
+	Reason string        `json:"reason,omitempty"`
+}
+
+// Ended records the outcome. No process of the execution is alive.
+type Ended struct {
+	Status   Status   `json:"status"`
+	Verified bool     `json:"verified"`
+	Error    *Failure `json:"error,omitzero"`
+	Reason   string   `json:"reason,omitempty"`
+}
+
+func (*Created) EventType() string  { return "execution.created" }
+func (*Paused) EventType() string   { return "execution.paused" }
+func (*Resumed) EventType() string  { return "execution.resumed" }
+func (*Canceled) EventType() string { return "execution.canceled" }
+func (*Reopened) EventType() string { return "execution.reopened" }
+func (*Ended) EventType() string    { return "execution.ended" }
+
+func (e *Created) apply(s *State, m event.Meta) {
+	s.lifecycle = lifecycle{spec: &e.Spec, definition: e.Definition, agentKinds: e.AgentKinds, created: m.Time, owner: e.Owner}
+	s.budget = e.Spec.Budget
+}
+
+func (e *Paused) apply(s *State, m event.Meta) {
+	s.paused, s.pausedAt, s.pauseReason = true, m.Time, e.Reason
+}
+
+func (e *Resumed) apply(s *State, m event.Meta) {
+	s.postponeTimeout(m.Time.Sub(s.pausedAt))
+	s.paused, s.owner, s.costUnknown = false, e.Owner, false
+}
+
+func (*Canceled) apply(s *State, _ event.Meta) {
+	s.canceled, s.barrier, s.wait = true, nil, nil
+}
+
+func (e *Reopened) apply(s *State, m event.Meta) {
+	s.ended, s.fatal, s.failedIn, s.owner = nil, nil, "", e.Owner
+	s.run, s.staleBefore = s.run+1, m.Version
+	s.streak = streak{}
+	if e.Rebind {
+		s.agents = nil
+	}
+}
+
+func (e *Ended) apply(s *State, _ event.Meta) {
+	s.ended, s.leased, s.paused = e, false, false
+}
+
+func (s *State) fail(in Phase, f Failure) { s.fatal, s.failedIn = &f, in }
+
+// HasEnded reports whether the execution is over and has no process left.
+func (s *State) HasEnded() bool { return s.ended != nil }
+
+// Run counts how often the execution was reopened.
+func (s *State) Run() int { return s.run }
+
+func (s *State) status() Status {
+	switch {
+	case s.ended != nil:
+		return s.ended.Status
+	case s.canceled:
+		return StatusCanceled
+	case s.paused:
+		return StatusPaused
+	case s.barrier != nil:
+		return StatusWaiting
+	case s.leased:
+		return StatusRunning
+	}
+	return StatusQueued
+}
+
+// refuseIfFinal refuses to steer an execution that can never run again.
+func (s *State) refuseIfFinal(verb string) error {
+	if status := s.status(); status == StatusDone || status == StatusCanceled {
+		return s.wrongState(verb)
+	}
+	return nil
+}
+
+func (s *State) wrongState(verb string) error {
+	hint := map[Status]string{
+		StatusFailed:          "; `turnlog recover " + s.spec.ID + "` continues it",
+		StatusBudgetExhausted: "; `turnlog extend " + s.spec.ID + " --turns N` continues it",
+		StatusPaused:          "; `turnlog resume " + s.spec.ID + "` continues it",
+	}
+	return fault.New(fault.WrongState, "cannot %s %s: it is %s%s", verb, s.spec.ID, s.status(), hint[s.status()])
+}
+
+// Create starts an execution, or recognises the one that has this id and spec.
+type Create struct {
+	Spec   Spec // valid, with its defaults and an id
+	Owner  access.Holder
+	Agents Catalog
+}
+
+func (c Create) decide(d *decision) error {
+	if d.Exists() {
+		return mismatch(d.spec, &c.Spec)
+	}
+	kinds := map[string]string{}
+	for key, ref := range c.Spec.Agents() {
+		agent, err := c.Agents.Resolve(ref)
+		if err != nil {
+			return fault.New(fault.Invalid, "%v", err)
+		}
+		kinds[key] = agent.Kind()
+	}
+	d.emit(&Created{Spec: c.Spec, Definition: c.Spec.definitionID(), Owner: c.Owner, AgentKinds: kinds})
+	return nil
+}
+
+func mismatch(stored, given *Spec) error {
+	var have, want map[string]jsontext.Value
+	if err := cmp.Or(json.Unmarshal([]byte(canonical(stored)), &have), json.Unmarshal([]byte(canonical(given)), &want)); err != nil {
+		return err
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(have)), maps.Keys(want))
+	slices.Sort(keys)
+	differences := ""
+	for _, key := range slices.Compact(keys) {
+		if string(have[key]) != string(want[key]) {
+			differences += "its " + key + " is " + Cut(cmp.Or(string(have[key]), "not set"), 300) + "; "
+		}
+	}
+	if differences == "" {
+		return nil
+	}
+	return fault.New(fault.SpecMismatch, "execution %s exists with another spec: %suse another id, or `turnlog extend` for more budget", stored.ID, differences)
+}
+
+// Pause stops new work from starting.
+type Pause struct{ Reason string }
+
+func (c Pause) decide(d *decision) error {
+	switch {
+	case d.ended != nil || d.canceled:
+		return d.wrongState("pause")
+	case !d.paused:
+		d.emit(&Paused{Reason: c.Reason})
+	}
+	return nil
+}
+
+// Resume ends a pause.
+type Resume struct {
+	By     access.Holder
+	Reason string
+}
+
+func (c Resume) decide(d *decision) error {
+	if d.status() != StatusPaused {
+		return d.wrongState("resume")
+	}
+	d.emit(&Resumed{Owner: c.By, Reason: c.Reason})
+	return nil
+}
+
+// Cancel ends an execution for good.
+type Cancel struct{ Reason string }
+
+func (c Cancel) decide(d *decision) error {
+	switch {
+	case d.canceled:
+	case d.ended != nil:
+		return d.wrongState("cancel")
+	default:
+		d.emit(&Canceled{Reason: c.Reason})
+	}
+	return nil
+}
+
+// Recover continues a failed execution. With Rebind it accepts the agent as it is now.
+type Recover struct {
+	By     access.Holder
+	Rebind bool
+	Reason string
+}
+
+func (c Recover) decide(d *decision) error {
+	if d.status() != StatusFailed {
+		return d.wrongState("recover")
+	}
+	d.emit(&Reopened{Owner: c.By, Rebind: c.Rebind, Reason: c.Reason})
+	return nil
+}

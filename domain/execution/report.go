@@ -1,0 +1,99 @@
+package execution
+
+import "github.com/turnlog/turnlog/domain/fault"
+
+// A Report is a runner's answer to an assignment. It may be sent twice.
+type Report struct {
+	Lease  Lease    `json:"lease"`
+	Task   TaskKind `json:"task"`
+	Serial int64    `json:"serial"`
+	Pool   Pool     `json:"pool"`
+
+	// One of these is set, as Task says; none for TaskPrepare.
+	Turn  *TurnResult  `json:"turn,omitzero"`
+	Check *CheckResult `json:"check,omitzero"`
+	Watch *Sighting    `json:"watch,omitzero"`
+	Sweep *Sweep       `json:"sweep,omitzero"`
+
+	// Ready is nil if the runner will take no further task.
+	Ready *Readiness `json:"ready,omitzero"`
+}
+
+// A Sighting is one look at a barrier that only a runner can see.
+type Sighting struct {
+	Clear bool `json:"clear"`
+	// Holder is who has the workspace now.
+	Holder string `json:"holder,omitempty"`
+}
+
+// A Sweep is a runner's proof that no process of the execution is alive.
+type Sweep struct {
+	Killed int `json:"killed"`
+	// Output is what those processes had printed.
+	Output Output `json:"output,omitzero"`
+}
+
+func (r Report) decide(d *decision) error {
+	d.reporter = r.Lease.Runner
+	switch {
+	case r.Task == TaskPrepare:
+		return r.prepared(d)
+	case r.Task == TaskTurn && r.Turn != nil, r.Task == TaskCheck && r.Check != nil:
+		return r.ran(d)
+	case r.Task == TaskWatch && r.Watch != nil:
+		r.watched(d)
+	case r.Task == TaskSweep && r.Sweep != nil:
+		r.swept(d)
+	default:
+		return fault.New(fault.Invalid, "the report of task %q has no result", r.Task)
+	}
+	return nil
+}
+
+func (r Report) prepared(d *decision) error {
+	if d.leased && d.runner != d.reporter {
+		return fault.New(fault.RunAlreadyActive, "%s is held by runner %s at epoch %d", d.spec.ID, d.runner.Name, d.epoch)
+	}
+	if r.Serial >= d.staleBefore {
+		d.ready = r.Ready
+	}
+	return nil
+}
+
+func (r Report) ran(d *decision) error {
+	if err := d.fence(r.Lease); err != nil {
+		return err
+	}
+	if d.task == nil || *d.task != (task{r.Task, r.Serial}) {
+		return nil // already recorded
+	}
+	d.ready = r.Ready
+	if r.Turn != nil {
+		d.recordTurn(*r.Turn)
+	} else {
+		d.recordCheck(r.Check)
+	}
+	return nil
+}
+
+func (r Report) watched(d *decision) {
+	if d.barrier == nil || !d.barrier.watched() || d.paused || r.Serial < d.staleBefore {
+		return
+	}
+	d.observed = true
+	if r.Watch.Clear {
+		d.resume(resumedReady)
+	} else if b := *d.barrier; r.Watch.Holder != "" && r.Watch.Holder != b.Holder {
+		b.Holder = r.Watch.Holder
+		d.emit(&BarrierParked{b})
+	}
+}
+
+func (r Report) swept(d *decision) {
+	switch {
+	case d.orphanedBy(d.reporter):
+		d.reclaim(r.Sweep)
+	case d.jobUnwanted():
+		d.emit(&JobEnded{r.Sweep.Killed, r.Sweep.Output})
+	}
+}

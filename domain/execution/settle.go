@@ -1,0 +1,82 @@
+package execution
+
+// settle carries the execution as far as it can go now. It is the only place
+// that parks, wakes, starts work or ends.
+func (d *decision) settle() {
+	for more := true; more && d.ended == nil && d.task == nil; {
+		more = d.move()
+	}
+	if d.leased && d.task == nil {
+		d.emit(&LeaseReleased{})
+	}
+}
+
+// move makes the one next move, and reports whether another may follow.
+func (d *decision) move() bool {
+	switch {
+	case d.jobUnwanted():
+		return false // nothing starts or ends beside a leftover process
+	case d.canceled:
+		return d.end(Ended{Status: StatusCanceled})
+	case d.fatal != nil:
+		return d.end(Ended{Status: StatusFailed, Error: d.fatal})
+	case d.paused:
+		return false
+	case d.step == len(d.spec.Steps):
+		return d.end(Ended{Status: StatusDone, Verified: d.verified()})
+	case d.barrier != nil:
+		return d.wake()
+	case d.waiverDue():
+		return d.evaluated(GateEvaluated{Verdict: VerdictWaived})
+	case d.wait != nil:
+		return d.park(*d.wait)
+	case d.checkDue():
+		return d.startCheck()
+	case d.signalDue():
+		return d.evaluateSignal()
+	}
+	return d.startTurn()
+}
+
+func (d *decision) end(e Ended) bool {
+	d.emit(&e)
+	return false
+}
+
+func (d *decision) startCheck() bool {
+	if d.ready == nil {
+		return false
+	}
+	if d.prepare(false) {
+		d.emit(&GateStarted{Step: d.current().Name, Kind: GateCheck})
+	}
+	return true
+}
+
+func (d *decision) startTurn() bool {
+	if reason := d.exhausted(); reason != "" {
+		return d.end(Ended{Status: StatusBudgetExhausted, Reason: reason})
+	}
+	if reason := d.needsAPerson(); reason != "" {
+		d.emit(&Paused{Reason: reason})
+		return false
+	}
+	if d.ready == nil {
+		return false
+	}
+	if d.prepare(true) {
+		d.beginTurn()
+	}
+	return true
+}
+
+// needsAPerson says why no turn may start until somebody resumes, or "".
+func (d *decision) needsAPerson() string {
+	switch {
+	case d.Tokens.Revoked(d.owner):
+		return "the token " + d.owner.Name + ", which it ran under, was revoked; whoever resumes it adopts it"
+	case d.costUnknown && d.budget.CostUSD > 0:
+		return "the agent reported no cost, so the cost cap cannot be held; resume to allow one more turn"
+	}
+	return ""
+}

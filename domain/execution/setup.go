@@ -1,0 +1,127 @@
+package execution
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/turnlog/turnlog/domain/event"
+)
+
+// setup is what was fixed before the first turn.
+type setup struct {
+	site   Site
+	agents map[string]Identity // by the keys of Spec.AgentOf
+}
+
+// A Site is the workspace as a runner found or made it.
+type Site struct {
+	Dir string `json:"dir,omitempty"`
+	// Baseline is a blob that lists the protected files before the first turn.
+	Baseline string `json:"baseline,omitempty"`
+}
+
+// An Identity is what a command agent consists of.
+type Identity struct {
+	Argv []string `json:"argv"`
+	// Files has the SHA-256 of the executable, and of each file in the argv, by name.
+	Files map[string]string `json:"files"`
+}
+
+// difference says how now departs from the bound identity, or "". A file that
+// has appeared since is the agent's output, not a part of it.
+func (bound Identity) difference(now Identity) string {
+	if !slices.Equal(bound.Argv, now.Argv) {
+		return fmt.Sprintf("its command was %q and is now %q", bound.Argv, now.Argv)
+	}
+	for _, name := range slices.Sorted(maps.Keys(bound.Files)) {
+		if bound.Files[name] != now.Files[name] {
+			return name + " is not the file it was"
+		}
+	}
+	return ""
+}
+
+// Readiness is a runner's word that it can start the next turn or check, or why not.
+type Readiness struct {
+	Failure  *SetupFailed        `json:"failure,omitzero"`
+	Obstacle *Barrier            `json:"obstacle,omitzero"`
+	Site     Site                `json:"site,omitzero"`
+	Agents   map[string]Identity `json:"agents,omitempty"`
+}
+
+// WorkspacePrepared fixes the directory and the protected files.
+type WorkspacePrepared struct {
+	Site
+}
+
+// AgentBound fixes the identity of a command agent.
+type AgentBound struct {
+	Agent string `json:"agent"`
+	Identity
+}
+
+// SetupFailed fails the execution before it starts anything.
+type SetupFailed struct {
+	Phase   Phase  `json:"phase"`
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func (*WorkspacePrepared) EventType() string { return "workspace.prepared" }
+func (*AgentBound) EventType() string        { return "agent.bound" }
+func (*SetupFailed) EventType() string       { return "setup.failed" }
+
+func (e *WorkspacePrepared) apply(s *State, _ event.Meta) { s.site = e.Site }
+
+func (e *AgentBound) apply(s *State, _ event.Meta) { s.agents = with(s.agents, e.Agent, e.Identity) }
+
+func (e *SetupFailed) apply(s *State, _ event.Meta) {
+	s.fail(e.Phase, Failure{e.Code, e.Message, false})
+}
+
+// prepare takes the runner's readiness, and reports whether work may start. If
+// not, it has emitted the reason.
+func (d *decision) prepare(forTurn bool) bool {
+	ready := d.ready
+	// A runner that holds the workspace can run a check whatever became of the agent.
+	if ready.Failure != nil && (forTurn || !d.leased) {
+		d.emit(&SetupFailed{ready.Failure.Phase, CodeSetup, Cut(ready.Failure.Message, MaxSummary)})
+		return false
+	}
+	if forTurn && !d.agentUnchanged() {
+		return false
+	}
+	d.bindAgents()
+	if ready.Obstacle != nil {
+		d.park(*ready.Obstacle)
+		return false
+	}
+	if d.site == (Site{}) && ready.Site != (Site{}) {
+		d.emit(&WorkspacePrepared{ready.Site})
+	}
+	d.acquireLease()
+	return true
+}
+
+func (d *decision) bindAgents() {
+	for _, key := range slices.Sorted(maps.Keys(d.ready.Agents)) {
+		if _, bound := d.agents[key]; !bound {
+			d.emit(&AgentBound{key, d.ready.Agents[key]})
+		}
+	}
+}
+
+func (d *decision) agentUnchanged() bool {
+	key, _ := d.spec.AgentOf(d.step)
+	bound, isBound := d.agents[key]
+	if !isBound {
+		return true
+	}
+	difference := bound.difference(d.ready.Agents[key])
+	if difference != "" {
+		d.emit(&SetupFailed{PhaseResolveAgent, CodeAgentChanged, Cut(fmt.Sprintf(
+			"the agent has changed: %s. Put it back and recover, or accept it with `turnlog recover %s --rebind`", difference, d.spec.ID), MaxSummary)})
+	}
+	return difference == ""
+}

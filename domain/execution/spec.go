@@ -1,0 +1,195 @@
+package execution
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Limits of a spec, and of what is sent to an execution.
+const (
+	MaxSpecBytes   = 128 << 10
+	MaxSignalBytes = 128 << 10
+	MaxSteps       = 1000
+	MaxTurns       = 100_000
+)
+
+const (
+	defaultTurns       = 10
+	defaultTurnTimeout = Duration(30 * time.Minute)
+	defaultGateTimeout = Duration(24 * time.Hour)
+)
+
+// A Spec says what an execution is to do.
+type Spec struct {
+	ID            string            `json:"id,omitempty"`
+	Goal          string            `json:"goal"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	Workspace     Workspace         `json:"workspace,omitzero"`
+	WorkspaceWait Duration          `json:"workspace_wait,omitzero"`
+	Agent         AgentRef          `json:"agent,omitzero"`
+	Budget        Budget            `json:"budget,omitzero"`
+	Steps         []Step            `json:"steps,omitempty"`
+}
+
+// A Budget bounds an execution. A zero CostUSD or IdleTurns is no bound.
+type Budget struct {
+	Turns       Count    `json:"turns,omitzero"`
+	CostUSD     Dollars  `json:"cost_usd,omitzero"`
+	TurnTimeout Duration `json:"turn_timeout,omitzero"`
+	IdleTurns   int      `json:"idle_turns,omitzero"`
+}
+
+// A Step is a part of the work, and the evidence that it needs.
+type Step struct {
+	Name        string   `json:"name,omitempty"`
+	Instruction string   `json:"instruction,omitempty"`
+	Agent       AgentRef `json:"agent,omitzero"`
+	Role        string   `json:"role,omitempty"`
+	Skills      []string `json:"skills,omitempty"`
+	Operations  []string `json:"operations,omitempty"`
+	Gate        *Gate    `json:"gate,omitzero"`
+	OnFail      string   `json:"on_fail,omitempty"`
+}
+
+// A Gate is the evidence that a step needs.
+type Gate struct {
+	Check   CheckCommand `json:"check,omitzero"`
+	Protect []string     `json:"protect,omitempty"`
+	Signal  string       `json:"signal,omitempty"`
+	Timeout Duration     `json:"timeout,omitzero"`
+}
+
+// A CheckCommand is a line for sh, or an argv.
+type CheckCommand struct {
+	Line string
+	List []string
+}
+
+// Argv returns the program and arguments to run.
+func (c CheckCommand) Argv() []string {
+	if c.Line != "" {
+		return []string{"/bin/sh", "-c", c.Line}
+	}
+	return c.List
+}
+
+func (c CheckCommand) String() string {
+	if c.Line != "" {
+		return c.Line
+	}
+	return fmt.Sprintf("%q", c.List)
+}
+
+// IsZero reports whether there is no check.
+func (c CheckCommand) IsZero() bool { return c.Line == "" && len(c.List) == 0 }
+
+func (c CheckCommand) MarshalJSON() ([]byte, error) { return marshalTextOr(c.Line, c.List) }
+
+func (c *CheckCommand) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return unmarshalTextOr(dec, '[', &c.Line, &c.List, "a command line, or a list of a program and its arguments")
+}
+
+// A Workspace is a directory to work in, or the recipe for a fresh one.
+type Workspace struct {
+	Dir   string
+	Fresh *FreshWorkspace
+}
+
+// A FreshWorkspace is a checkout of Repo at Ref, or a copy of the folder Copy.
+type FreshWorkspace struct {
+	Repo string `json:"repo,omitempty"`
+	Ref  string `json:"ref,omitempty"`
+	Copy string `json:"copy,omitempty"`
+}
+
+// IsZero reports whether there is no workspace.
+func (w Workspace) IsZero() bool { return w == Workspace{} }
+
+func (w Workspace) MarshalJSON() ([]byte, error) { return marshalTextOr(w.Dir, w.Fresh) }
+
+func (w *Workspace) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return unmarshalTextOr(dec, '{', &w.Dir, &w.Fresh, "a directory, {repo: URL, ref: REF} or {copy: DIR}")
+}
+
+// WithDefaults returns the spec as it is stored.
+func (s Spec) WithDefaults() Spec {
+	s.Budget.Turns = cmp.Or(s.Budget.Turns, defaultTurns)
+	s.Budget.TurnTimeout = cmp.Or(s.Budget.TurnTimeout, defaultTurnTimeout)
+	s.Steps = slices.Clone(s.Steps)
+	if len(s.Steps) == 0 {
+		s.Steps = []Step{{}}
+	}
+	for i := range s.Steps {
+		step := &s.Steps[i]
+		if step.Name == "" && len(s.Steps) == 1 {
+			step.Name = "main"
+		} else if step.Name == "" {
+			step.Name = fmt.Sprintf("step-%d", i+1)
+		}
+		if step.Gate != nil && step.Gate.Timeout == 0 {
+			gate := *step.Gate
+			gate.Timeout = defaultGateTimeout
+			step.Gate = &gate
+		}
+	}
+	return s
+}
+
+// AgentOf returns the agent of step i, and a key that all steps with that
+// agent share.
+func (s *Spec) AgentOf(i int) (key string, agent AgentRef) {
+	step := &s.Steps[i]
+	switch {
+	case step.Agent.Inline != nil:
+		return "step:" + step.Name, step.Agent
+	case step.Agent.Name != "":
+		return step.Agent.Name, step.Agent
+	case s.Agent.Inline != nil:
+		return "spec:agent", s.Agent
+	}
+	return s.Agent.Name, s.Agent
+}
+
+// Agents returns the agents that get turns, by the keys of AgentOf.
+func (s *Spec) Agents() map[string]AgentRef {
+	agents := map[string]AgentRef{}
+	for i := range s.Steps {
+		if key, agent := s.AgentOf(i); !agent.IsNone() {
+			agents[key] = agent
+		}
+	}
+	return agents
+}
+
+// Protected returns the protect patterns of all gates.
+func (s *Spec) Protected() []string {
+	var patterns []string
+	for _, step := range s.Steps {
+		if step.Gate != nil {
+			patterns = append(patterns, step.Gate.Protect...)
+		}
+	}
+	return patterns
+}
+
+func (s *Spec) stepIndex(name string) int {
+	return slices.IndexFunc(s.Steps, func(step Step) bool { return step.Name == name })
+}
+
+// canonical is for values that were decoded from JSON, which always encode.
+func canonical(v any) string {
+	text, _ := json.Marshal(v, json.Deterministic(true))
+	return string(text)
+}
+
+func (s *Spec) definitionID() string {
+	sum := sha256.Sum256([]byte(canonical(s.Steps)))
+	return hex.EncodeToString(sum[:])
+}

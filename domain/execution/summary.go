@@ -1,0 +1,95 @@
+package execution
+
+import "time"
+
+// A Phase is what an execution is doing within its status, or where it failed.
+type Phase string
+
+// The first four are the stages of setup, in order.
+const (
+	PhaseResolveAgent       Phase = "resolve_agent"
+	PhaseResolveEnvironment Phase = "resolve_environment"
+	PhaseProvisionWorkspace Phase = "provision_workspace"
+	PhaseLockWorkspace      Phase = "lock_workspace"
+	PhaseQueued             Phase = "queued"
+	PhaseTurn               Phase = "turn"
+	PhaseGate               Phase = "gate"
+	PhaseWaiting            Phase = "waiting"
+	PhaseStopping           Phase = "stopping"
+	PhaseEnded              Phase = "ended"
+)
+
+// A Summary is the view of an execution.
+type Summary struct {
+	ID           string            `json:"id"`
+	Goal         string            `json:"goal" doc:"Cut at 2,000 characters"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Status       Status            `json:"status"`
+	Reason       string            `json:"reason,omitempty" doc:"Why it is paused, or which budget is spent"`
+	Step         string            `json:"step"`
+	StepNumber   int               `json:"step_number"`
+	Steps        int               `json:"steps"`
+	Phase        Phase             `json:"phase"`
+	TurnsStarted int               `json:"turns_started"`
+	Budget       Budget            `json:"budget"`
+	Barrier      *Barrier          `json:"barrier"`
+	Error        *Failure          `json:"error"`
+	Verified     bool              `json:"verified" doc:"It is done, a gate passed after its last turn, and none was waived"`
+	Attached     bool              `json:"attached" doc:"Somebody else runs it, and it is only reported"`
+	Usage        TotalUsage        `json:"usage"`
+	Artifacts    []Artifact        `json:"artifacts"`
+	Summary      string            `json:"summary,omitempty" doc:"The agent's last word, which is no evidence"`
+	Workspace    string            `json:"workspace,omitempty"`
+	Owner        string            `json:"owner"`
+	Epoch        int               `json:"epoch" doc:"0 until a runner has held it"`
+	Version      int64             `json:"version"`
+	CreatedAt    time.Time         `json:"created_at"`
+	UpdatedAt    time.Time         `json:"updated_at"`
+}
+
+// An Artifact is a file of the workspace that is kept as a blob.
+type Artifact struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
+}
+
+// Summary returns the view of the execution.
+func (s *State) Summary() Summary {
+	v := Summary{
+		ID: s.spec.ID, Goal: Cut(s.spec.Goal, MaxSummary), Labels: s.spec.Labels,
+		Status: s.status(), Phase: s.phase(),
+		Step: s.current().Name, StepNumber: s.currentIndex() + 1, Steps: len(s.spec.Steps),
+		TurnsStarted: s.started, Budget: s.budget, Barrier: s.barrier, Usage: s.used, Artifacts: []Artifact{},
+		Summary: s.summary, Workspace: s.site.Dir, Owner: s.owner.Name,
+		Epoch: s.epoch, Version: s.version, CreatedAt: s.created, UpdatedAt: s.updated,
+	}
+	if s.ended != nil {
+		v.Verified, v.Error, v.Reason = s.ended.Verified, s.ended.Error, s.ended.Reason
+	} else if s.paused {
+		v.Reason = s.pauseReason
+	}
+	return v
+}
+
+func (s *State) phase() Phase {
+	switch {
+	case s.status() == StatusFailed:
+		return s.failedIn
+	case s.ended != nil:
+		return PhaseEnded
+	case s.canceled || s.jobUnwanted():
+		return PhaseStopping
+	case s.task != nil && s.task.kind == TaskTurn:
+		return PhaseTurn
+	case s.task != nil:
+		return PhaseGate
+	case s.barrier != nil:
+		return PhaseWaiting
+	}
+	return PhaseQueued
+}
+
+// Over reports whether the execution has ended and has no process left.
+func (v *Summary) Over() bool {
+	return v.Phase == PhaseEnded || v.Status == StatusFailed || v.Status == StatusUnreadable
+}

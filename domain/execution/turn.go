@@ -1,0 +1,286 @@
+package execution
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/event"
+)
+
+// A Category says what kind of error an agent met, and so what follows.
+type Category string
+
+// The categories. Agents report all but CategorySetup.
+const (
+	CategoryAuth      Category = "auth"
+	CategoryBilling   Category = "billing"
+	CategoryModel     Category = "model"
+	CategoryRateLimit Category = "rate_limit"
+	CategoryNetwork   Category = "network"
+	CategoryUnknown   Category = "unknown"
+	CategorySetup     Category = CodeSetup
+)
+
+// permanent reports whether a retry would only repeat the error.
+func (c Category) permanent() bool {
+	return c == CategoryAuth || c == CategoryBilling || c == CategoryModel || c == CategorySetup
+}
+
+// An AgentError is why a call of the agent failed.
+type AgentError struct {
+	Category Category  `json:"category"`
+	Message  string    `json:"message"`
+	RetryAt  time.Time `json:"retry_at,omitzero"`
+}
+
+// Why a turn was interrupted.
+const (
+	CauseCrash    = "crash"
+	CauseShutdown = "shutdown"
+	CauseCanceled = "canceled"
+	CauseCostCap  = "cost_cap"
+)
+
+const (
+	maxRepeats   = 3
+	firstBackoff = time.Second
+	maxBackoff   = time.Minute
+)
+
+type turns struct {
+	started  int
+	turn     *openTurn // started and not over, also while it is suspended
+	sessions map[sessionKey]Session
+	streak   streak
+	summary  string // the agent's last word
+}
+
+type openTurn struct {
+	ran      time.Duration
+	feedback []Feedback // what it was given
+}
+
+// A streak is the run of calls that have failed since the last good one.
+type streak struct {
+	length  int
+	last    AgentError
+	repeats int
+}
+
+func (k streak) backoff() time.Duration { return min(firstBackoff<<min(k.length-1, 10), maxBackoff) }
+
+type sessionKey struct{ agent, role string }
+
+// A Session is an agent's own memory of earlier turns.
+type Session struct {
+	ID string `json:"id,omitempty"`
+	// CostUSD is the last running total, for agents that report one.
+	CostUSD float64 `json:"cost_usd,omitzero"`
+}
+
+// A Trace is what any call of an agent leaves behind, however it ended.
+type Trace struct {
+	Summary        string  `json:"summary,omitempty"`
+	Usage          Usage   `json:"usage,omitzero"`
+	AgentSession   string  `json:"agent_session,omitempty"`
+	SessionCostUSD float64 `json:"session_cost_usd,omitzero"`
+	AgentVersion   string  `json:"agent_version,omitempty"`
+	Transcript     Output  `json:"transcript,omitzero"`
+	DurationMS     int64   `json:"duration_ms,omitzero"`
+	// Changed says whether the workspace changed, where idle_turns asks.
+	Changed *bool `json:"changed,omitzero"`
+}
+
+// TurnStarted spends one turn. It is durable before the agent starts.
+type TurnStarted struct {
+	Iteration int    `json:"iteration"`
+	Step      string `json:"step"`
+	// Feedback lists the kinds of feedback that the turn is given.
+	Feedback []string `json:"feedback,omitempty"`
+}
+
+// TurnContinued calls the agent again within a suspended turn.
+type TurnContinued TurnStarted
+
+// TurnFinished is a turn that the agent completed, or ended with a wait.
+type TurnFinished struct {
+	Iteration int      `json:"iteration"`
+	Status    string   `json:"status"`
+	Barrier   *Barrier `json:"barrier,omitzero"`
+	Trace
+}
+
+// TurnFailed is a turn that was spent on an error.
+type TurnFailed struct {
+	Iteration int        `json:"iteration"`
+	Error     AgentError `json:"error"`
+	Trace
+}
+
+// TurnSuspended is a turn that a rate limit cut. It will be continued.
+type TurnSuspended TurnFailed
+
+// TurnInterrupted is a turn that was spent with an unknown outcome.
+type TurnInterrupted struct {
+	Iteration int    `json:"iteration"`
+	Cause     string `json:"cause"`
+	Trace
+}
+
+func (*TurnStarted) EventType() string     { return "turn.started" }
+func (*TurnContinued) EventType() string   { return "turn.continued" }
+func (*TurnFinished) EventType() string    { return "turn.finished" }
+func (*TurnFailed) EventType() string      { return "turn.failed" }
+func (*TurnSuspended) EventType() string   { return "turn.suspended" }
+func (*TurnInterrupted) EventType() string { return "turn.interrupted" }
+
+func (e *TurnStarted) apply(s *State, m event.Meta) {
+	s.started, s.turn = e.Iteration, &openTurn{}
+	s.progress = progress{attempted: true, waived: s.waived}
+	s.lastGateStands = false
+	s.call(m)
+}
+
+func (*TurnContinued) apply(s *State, m event.Meta) { s.call(m) }
+
+func (s *State) call(m event.Meta) {
+	s.task = &task{TaskTurn, m.Version}
+	s.turn, s.feedback = &openTurn{ran: s.turn.ran, feedback: s.feedback}, nil
+}
+
+func (e *TurnFinished) apply(s *State, _ event.Meta) {
+	s.returned(&e.Trace)
+	s.costUnknown = e.Usage.CostUSD == nil
+	s.turn, s.streak = nil, streak{}
+	s.countIdle(e.Changed)
+	switch {
+	case e.Barrier != nil:
+		s.recheck = true
+		s.await(*e.Barrier)
+	case s.current().Gate == nil:
+		s.nextStep()
+	default:
+		s.completed = true
+	}
+}
+
+func (e *TurnFailed) apply(s *State, m event.Meta) {
+	s.cutShort(&e.Trace, Feedback{Kind: FeedbackError, Lead: fmt.Sprintf("Turn %d failed: %s", e.Iteration, e.Error.Message)})
+	if s.streak.last.Category != e.Error.Category || s.streak.last.Message != e.Error.Message {
+		s.streak.last, s.streak.repeats = e.Error, 0
+	}
+	s.streak.length++
+	s.streak.repeats++
+	switch {
+	case e.Error.Category.permanent():
+		s.recheck = false
+		s.fail(PhaseTurn, Failure{string(e.Error.Category), e.Error.Message, false})
+	case s.streak.repeats >= maxRepeats:
+		s.fail(PhaseTurn, Failure{CodeRepeatedError, fmt.Sprintf("%d turns running failed with: %s", maxRepeats, e.Error.Message), true})
+	case s.exhausted() == "":
+		s.await(Barrier{Kind: BarrierBackoff, At: m.Time.Add(s.streak.backoff())})
+	}
+}
+
+func (e *TurnSuspended) apply(s *State, m event.Meta) {
+	s.returned(&e.Trace)
+	s.takeBackFeedback()
+	s.turn = &openTurn{ran: s.turn.ran + time.Duration(e.DurationMS)*time.Millisecond}
+	s.streak.length++
+	at := e.Error.RetryAt
+	if !at.After(m.Time) {
+		at = m.Time.Add(s.streak.backoff())
+	}
+	s.await(Barrier{Kind: BarrierRateLimit, At: at})
+}
+
+func (e *TurnInterrupted) apply(s *State, _ event.Meta) {
+	s.cutShort(&e.Trace, Feedback{Kind: FeedbackInterrupted, Lead: fmt.Sprintf(
+		"Turn %d was interrupted (%s). Its work may be half done, so look at the current state before you go on.", e.Iteration, e.Cause)})
+}
+
+// cutShort closes a turn whose agent may not have acted on its feedback.
+func (s *State) cutShort(t *Trace, why Feedback) {
+	s.returned(t)
+	s.takeBackFeedback()
+	s.replaceFeedback(why)
+	s.turn, s.recheck = nil, true
+	s.countIdle(t.Changed)
+}
+
+// returned records the end of one call of the agent.
+func (s *State) returned(t *Trace) {
+	s.task = nil
+	s.spend(t.Usage)
+	if t.Summary != "" {
+		s.summary = t.Summary
+	}
+	key := s.sessionKey()
+	old, known := s.sessions[key]
+	session := old
+	if t.AgentSession != "" && t.AgentSession != old.ID {
+		session = Session{ID: t.AgentSession}
+	}
+	if t.SessionCostUSD > 0 {
+		session.CostUSD = t.SessionCostUSD
+	}
+	if !known || session != old {
+		s.sessions = with(s.sessions, key, session)
+	}
+}
+
+func (s *State) sessionKey() sessionKey {
+	agent, _ := s.spec.AgentOf(s.currentIndex())
+	return sessionKey{agent, s.current().Role}
+}
+
+// with returns a copy of m that has one more entry, since snapshots share m.
+func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	next := make(map[K]V, len(m)+1)
+	maps.Copy(next, m)
+	next[key] = value
+	return next
+}
+
+func (d *decision) beginTurn() {
+	e := TurnStarted{Iteration: d.started, Step: d.current().Name}
+	for _, f := range d.feedback {
+		e.Feedback = append(e.Feedback, f.Kind)
+	}
+	if d.turn != nil {
+		d.emit((*TurnContinued)(&e))
+		return
+	}
+	e.Iteration++
+	d.emit(&e)
+}
+
+// A TurnResult is how one call of the agent ended. With none of Wait, Error
+// and Interrupted set, the agent completed its turn.
+type TurnResult struct {
+	Wait        *Barrier    `json:"wait,omitzero"`
+	Error       *AgentError `json:"error,omitzero"`
+	Interrupted string      `json:"interrupted,omitempty"`
+	Trace
+}
+
+func (d *decision) recordTurn(r TurnResult) {
+	r.Summary = Cut(r.Summary, MaxSummary)
+	switch {
+	case r.Interrupted != "":
+		d.emit(&TurnInterrupted{d.started, r.Interrupted, r.Trace})
+	case r.Error != nil:
+		e := TurnFailed{d.started, *r.Error, r.Trace}
+		e.Error.Message = Cut(e.Error.Message, MaxSummary)
+		if e.Error.Category == CategoryRateLimit {
+			d.emit((*TurnSuspended)(&e))
+		} else {
+			d.emit(&e)
+		}
+	case r.Wait != nil:
+		d.emit(&TurnFinished{d.started, "wait", r.Wait, r.Trace})
+	default:
+		d.emit(&TurnFinished{d.started, "completed", nil, r.Trace})
+	}
+}

@@ -1,0 +1,193 @@
+package execution
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+const nameRule = "up to 128 letters, digits and _ . -, the first not . or -"
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+
+// ValidName reports whether s can be an id, or name a step, signal or agent.
+func ValidName(s string) bool { return len(s) <= 128 && namePattern.MatchString(s) }
+
+// Validate refuses a spec, with its defaults applied, for all that is wrong with it.
+func (s *Spec) Validate(agents Catalog, secrets secret.Redactor) error {
+	if len(s.Steps) > MaxSteps {
+		var flaws fault.List
+		flaws.Limit("steps", "%d steps are past the limit of %d steps", len(s.Steps), MaxSteps)
+		return flaws.Err()
+	}
+	v := validation{spec: s, agents: agents, secrets: secrets, steps: map[string]int{}}
+	if s.ID != "" {
+		v.name("id", s.ID)
+	}
+	if strings.TrimSpace(s.Goal) == "" {
+		v.Add("goal", "missing; say what the agent is to achieve")
+	}
+	v.text("goal", s.Goal)
+	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
+		if key == "" || strings.Contains(key, "=") {
+			v.Add("labels."+key, "a label's name cannot be empty or hold =")
+		}
+		v.text("labels", key)
+		v.text("labels."+key, s.Labels[key])
+	}
+	v.workspace()
+	v.budget()
+	v.agent("agent", s.Agent)
+	for i := range s.Steps {
+		v.step(i)
+	}
+	return v.Err()
+}
+
+type validation struct {
+	fault.List
+	spec    *Spec
+	agents  Catalog
+	secrets secret.Redactor
+	steps   map[string]int // those validated so far
+}
+
+func (v *validation) name(at, name string) {
+	if !ValidName(name) {
+		v.Add(at, "want %s", nameRule)
+	}
+	v.text(at, name)
+}
+
+// text refuses secrets: a spec is stored as it is, and for good.
+func (v *validation) text(at string, values ...string) {
+	for _, value := range values {
+		if name, found := v.secrets.Find(value); found {
+			v.Add(at, "holds a secret (%s), and the log keeps a spec for good; pass it in a variable instead", name)
+		} else if strings.ContainsRune(value, 0) {
+			v.Add(at, "holds a NUL character")
+		}
+	}
+}
+
+func (v *validation) workspace() {
+	w := v.spec.Workspace
+	switch {
+	case w.IsZero() && v.spec.WorkspaceWait != 0:
+		v.Add("workspace_wait", "needs a workspace")
+	case w.Dir != "" && !path.IsAbs(w.Dir):
+		v.Add("workspace", "want an absolute path: the service does not know your current directory")
+	case w.Fresh == nil:
+	case (w.Fresh.Repo == "") == (w.Fresh.Copy == ""):
+		v.Add("workspace", "want exactly one of repo and copy")
+	case w.Fresh.Copy != "" && (w.Fresh.Ref != "" || !path.IsAbs(w.Fresh.Copy)):
+		v.Add("workspace.copy", "want an absolute path, and no ref")
+	case strings.HasPrefix(w.Fresh.Repo, "-") || strings.HasPrefix(w.Fresh.Ref, "-"):
+		v.Add("workspace", "repo and ref cannot start with -")
+	default:
+		v.text("workspace", w.Fresh.Repo, w.Fresh.Ref)
+	}
+}
+
+func (v *validation) budget() {
+	b := v.spec.Budget
+	if b.Turns > MaxTurns {
+		v.Limit("budget.turns", "%d turns are past the limit of %d turns", b.Turns, MaxTurns)
+	}
+	if b.IdleTurns < 0 {
+		v.Add("budget.idle_turns", "cannot be below zero")
+	}
+	if b.IdleTurns > 0 && v.spec.Workspace.IsZero() {
+		v.Add("budget.idle_turns", "needs a workspace in which to look for changes")
+	}
+}
+
+func (v *validation) agent(at string, ref AgentRef) {
+	if ref.IsZero() || ref.IsNone() {
+		return
+	}
+	if _, err := v.agents.Resolve(ref); err != nil {
+		v.Add(at, "%v", err)
+	}
+	a := ref.Inline
+	if a == nil {
+		return
+	}
+	a.validate(&v.List, at)
+	v.text(at, slices.Concat(a.Command, a.Args, []string{a.URL, a.Path})...)
+	v.settings(at+".env", a.Env)
+	v.settings(at+".headers", a.Headers)
+}
+
+func (v *validation) settings(at string, settings map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if value := settings[name]; secret.IsName(name) && value != "" && !Reference.MatchString(value) {
+			v.Add(at+"."+name, "looks like a secret, and the log keeps a spec for good; write ${VAR} and set that variable for the service")
+		} else {
+			v.text(at+"."+name, value)
+		}
+	}
+}
+
+func (v *validation) step(i int) {
+	step, at := &v.spec.Steps[i], fmt.Sprintf("steps[%d]", i)
+	v.name(at+".name", step.Name)
+	if _, taken := v.steps[step.Name]; taken {
+		v.Add(at+".name", "another step is named %q", step.Name)
+	}
+	v.steps[step.Name] = i
+	v.text(at, step.Instruction, step.Role)
+	v.text(at, slices.Concat(step.Skills, step.Operations)...)
+	v.agent(at+".agent", step.Agent)
+	switch _, agent := v.spec.AgentOf(i); {
+	case agent.IsZero():
+		v.Add("agent", "missing, and step %q names none; use one of %s, or {command: […]}", step.Name, strings.Join(v.agents.Names(), ", "))
+	case agent.IsNone() && step.Gate == nil:
+		v.Add(at, "a step with `agent: none` needs a gate")
+	}
+	if step.Gate != nil {
+		v.gate(at+".gate", step.Gate)
+	}
+	if step.OnFail != "" {
+		v.onFail(at+".on_fail", step)
+	}
+}
+
+func (v *validation) gate(at string, g *Gate) {
+	if g.Check.IsZero() && g.Signal == "" {
+		v.Add(at, "a gate needs a check or a signal")
+	}
+	v.text(at+".check", g.Check.Argv()...)
+	if g.Signal != "" {
+		v.name(at+".signal", g.Signal)
+	}
+	if len(g.Protect) > 0 && (g.Check.IsZero() || v.spec.Workspace.IsZero()) {
+		v.Add(at+".protect", "needs a check and a workspace")
+	}
+	for i, pattern := range g.Protect {
+		clean := path.Clean(strings.TrimPrefix(pattern, "!"))
+		if !doublestar.ValidatePattern(clean) || pattern == "" || path.IsAbs(clean) || strings.HasPrefix(clean+"/", "../") {
+			v.Add(fmt.Sprintf("%s.protect[%d]", at, i), "want a pattern inside the workspace, such as **/*_test.go")
+		}
+	}
+}
+
+// onFail allows only a way back: a way forward would skip the gate that failed.
+func (v *validation) onFail(at string, step *Step) {
+	target, ok := v.steps[step.OnFail]
+	if !ok {
+		v.Add(at, "want the name of this step or an earlier one, found %.140q", step.OnFail)
+	} else if _, agent := v.spec.AgentOf(target); agent.IsNone() {
+		v.Add(at, "step %q has no agent that could act on a failure", step.OnFail)
+	} else if step.Gate == nil {
+		v.Add(at, "needs a gate that can fail")
+	}
+}

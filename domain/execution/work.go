@@ -1,0 +1,154 @@
+package execution
+
+import (
+	"time"
+)
+
+// A TaskKind is a kind of work for a runner.
+type TaskKind string
+
+// Only a turn and a check run under a lease.
+const (
+	// TaskPrepare resolves the agents, and provisions and locks the workspace.
+	TaskPrepare TaskKind = "prepare"
+	TaskTurn    TaskKind = "turn"
+	TaskCheck   TaskKind = "check"
+	// TaskWatch takes one look at a pid, workspace or disk barrier.
+	TaskWatch TaskKind = "watch"
+	// TaskSweep ends what is left of the execution's processes.
+	TaskSweep TaskKind = "sweep"
+)
+
+// A Pool is a class of work with its own bound, so that none starves another.
+type Pool string
+
+// The pools.
+const (
+	PoolProcess Pool = "process"
+	PoolHTTP    Pool = "http"
+	PoolWatch   Pool = "watch"
+	PoolSweep   Pool = "sweep"
+)
+
+// Pools lists all pools.
+func Pools() []Pool { return []Pool{PoolProcess, PoolHTTP, PoolWatch, PoolSweep} }
+
+// Need is what an execution needs from outside in order to go on.
+type Need struct {
+	// Pool has work for a runner, if it is set.
+	Pool Pool
+	// Unless is a runner instance that is at work on it. If another one starts,
+	// that one has to sweep.
+	Unless string
+	// Due is when it needs a Tick, if it is set.
+	Due time.Time
+}
+
+// Need returns the execution's entry in the agenda.
+func (s *State) Need() Need {
+	switch {
+	case !s.Exists() || s.ended != nil:
+		return Need{}
+	case s.leased:
+		return Need{Pool: PoolSweep, Unless: s.runner.Instance}
+	case s.jobUnwanted():
+		return Need{Pool: PoolSweep}
+	case s.paused:
+		return Need{}
+	case s.barrier == nil:
+		return Need{Pool: s.pool()}
+	case s.barrier.watched():
+		return Need{Pool: PoolWatch}
+	case !s.barrier.At.IsZero():
+		return Need{Due: s.barrier.At}
+	}
+	return Need{Due: s.barrier.TimeoutAt}
+}
+
+// pool is where the running or the next turn or check belongs.
+func (s *State) pool() Pool {
+	if key, _ := s.spec.AgentOf(s.currentIndex()); s.agentKinds[key] == KindURL && !s.checkDue() {
+		return PoolHTTP
+	}
+	return PoolProcess
+}
+
+// An Assignment is one task for a runner, with all that it needs to know.
+type Assignment struct {
+	Lease  Lease    `json:"lease"`
+	Task   TaskKind `json:"task"`
+	Serial int64    `json:"serial"`
+	Pool   Pool     `json:"pool"`
+
+	Spec       *Spec     `json:"spec"`
+	Definition string    `json:"definition_id"`
+	Created    time.Time `json:"created"`
+	Site       Site      `json:"site,omitzero"`
+	Step       int       `json:"step"`
+
+	Turn    *TurnOrder `json:"turn,omitzero"`
+	Barrier *Barrier   `json:"barrier,omitzero"`
+}
+
+// A TurnOrder is what one call of the agent is given.
+type TurnOrder struct {
+	Iteration int        `json:"iteration"`
+	MaxTurns  int        `json:"max_turns"`
+	Feedback  []Feedback `json:"feedback,omitempty"`
+	// TimeLeft is the turn's timeout less the time it has run.
+	TimeLeft Duration `json:"time_left"`
+	Timeout  Duration `json:"timeout"`
+	// CostLeft is 0 if there is no cap.
+	CostLeft float64 `json:"cost_left,omitzero"`
+	// Session is nil the first time that this agent is called in this role.
+	Session *Session `json:"session,omitzero"`
+	// Token lets the agent report on this call, and on nothing else.
+	Token string `json:"token,omitempty"`
+}
+
+// Offer returns the work that r may take from pool, or nil. Taking it writes
+// nothing: the lease comes with the first report.
+func (s *State) Offer(r Runner, pool Pool) *Assignment {
+	if s.Need().Pool != pool || s.leased && !s.orphanedBy(r) {
+		return nil
+	}
+	kind := TaskPrepare
+	switch pool {
+	case PoolWatch:
+		kind = TaskWatch
+	case PoolSweep:
+		kind = TaskSweep
+	case PoolProcess, PoolHTTP:
+	}
+	return s.assignment(r, task{kind, s.version}, pool)
+}
+
+// Running returns the turn or check that r is to run under its lease, or nil.
+func (s *State) Running(r Runner) *Assignment {
+	if s.task == nil || s.runner != r {
+		return nil
+	}
+	a := s.assignment(r, *s.task, s.pool())
+	if a.Task == TaskTurn {
+		a.Turn = &TurnOrder{
+			Iteration: s.started, MaxTurns: int(s.budget.Turns), Feedback: s.turn.feedback, CostLeft: s.costLeft(),
+			Timeout: s.budget.TurnTimeout, TimeLeft: max(1, s.budget.TurnTimeout-Duration(s.turn.ran)),
+		}
+		if session, ok := s.sessions[s.sessionKey()]; ok {
+			a.Turn.Session = &session
+		}
+	}
+	return a
+}
+
+func (s *State) assignment(r Runner, t task, pool Pool) *Assignment {
+	return &Assignment{
+		Lease: Lease{s.spec.ID, r, s.epoch}, Task: t.kind, Serial: t.serial, Pool: pool,
+		Spec: s.spec, Definition: s.definition, Created: s.created, Site: s.site, Step: s.currentIndex(), Barrier: s.barrier,
+	}
+}
+
+// Report starts the answer to a.
+func (a *Assignment) Report() Report {
+	return Report{Lease: a.Lease, Task: a.Task, Serial: a.Serial, Pool: a.Pool}
+}

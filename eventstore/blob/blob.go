@@ -1,0 +1,96 @@
+// Package blob keeps content that is too large for an event, named by its SHA-256.
+package blob
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+// ErrNotFound says that no blob has that name.
+var ErrNotFound = errors.New("no such blob")
+
+// A Store keeps blobs. A name is a SHA-256 in lower-case hex.
+type Store interface {
+	// Put returns once the content is durable.
+	Put(ctx context.Context, content io.Reader) (name string, err error)
+	Open(ctx context.Context, name string) (io.ReadCloser, error)
+}
+
+// A Folder is a Store with one file per blob.
+type Folder struct{ dir string }
+
+const incoming = "incoming"
+
+// OpenFolder creates dir if needed, and clears what a crash left half written.
+// The caller must be the folder's only writer.
+func OpenFolder(dir string) (*Folder, error) {
+	if err := os.RemoveAll(filepath.Join(dir, incoming)); err != nil {
+		return nil, err
+	}
+	return &Folder{dir}, os.MkdirAll(filepath.Join(dir, incoming), 0o700)
+}
+
+// Put implements Store.
+func (f *Folder) Put(_ context.Context, content io.Reader) (string, error) {
+	file, err := os.CreateTemp(filepath.Join(f.dir, incoming), "")
+	if err != nil {
+		return "", fmt.Errorf("store a blob: %w", err)
+	}
+	defer os.Remove(file.Name())
+	hash := sha256.New()
+	_, err = io.Copy(io.MultiWriter(file, hash), content)
+	name := hex.EncodeToString(hash.Sum(nil))
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = f.publish(file.Name(), name)
+	}
+	if err != nil {
+		return "", fmt.Errorf("store a blob: %w", err)
+	}
+	return name, nil
+}
+
+func (f *Folder) publish(from, name string) error {
+	shard := filepath.Dir(f.path(name))
+	if err := os.MkdirAll(shard, 0o700); err != nil {
+		return err
+	}
+	if err := os.Rename(from, f.path(name)); err != nil {
+		return err
+	}
+	return errors.Join(SyncDir(shard), SyncDir(f.dir))
+}
+
+var namePattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// Open implements Store.
+func (f *Folder) Open(_ context.Context, name string) (io.ReadCloser, error) {
+	if !namePattern.MatchString(name) {
+		return nil, ErrNotFound
+	}
+	file, err := os.Open(f.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (f *Folder) path(name string) string { return filepath.Join(f.dir, name[:2], name) }
+
+// SyncDir makes the names in dir durable.
+func SyncDir(dir string) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}

@@ -1,0 +1,174 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/turnlog/turnlog/eventstore"
+)
+
+// maxGroup is the most appends in one commit, and in the queue for the next.
+const maxGroup = 512
+
+type appendCall struct {
+	stream  string
+	tip     eventstore.Tip
+	records [][]byte
+	err     error
+	done    chan struct{}
+}
+
+// Append implements eventstore.Store. Once the call is queued it waits for the
+// commit whatever becomes of ctx, so that the caller learns the outcome.
+func (s *Store) Append(ctx context.Context, stream string, tip eventstore.Tip, records [][]byte) error {
+	size := 0
+	for _, r := range records {
+		size += len(r)
+	}
+	if size > eventstore.MaxAppendBytes {
+		return eventstore.ErrTooLarge
+	}
+	call := &appendCall{stream: stream, tip: tip, records: records, done: make(chan struct{})}
+	if err := s.enqueue(ctx, call); err != nil {
+		return err
+	}
+	<-call.done
+	return call.err
+}
+
+func (s *Store) enqueue(ctx context.Context, call *appendCall) error {
+	s.closing.RLock()
+	defer s.closing.RUnlock()
+	if s.closed {
+		return eventstore.ErrClosed
+	}
+	select {
+	case s.appends <- call:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// commitGroups commits whatever is queued, with no timer: while one commit
+// syncs, the next group gathers.
+func (s *Store) commitGroups() {
+	defer close(s.stopped)
+	var group []*appendCall
+	for first := range s.appends {
+		group = append(group[:0], first)
+		for len(s.appends) > 0 && len(group) < maxGroup {
+			group = append(group, <-s.appends)
+		}
+		err := s.commit(context.Background(), group)
+		for _, call := range group {
+			if err != nil {
+				call.err = fmt.Errorf("write the log: %w", err)
+			}
+			close(call.done)
+		}
+	}
+}
+
+func (s *Store) commit(ctx context.Context, group []*appendCall) error {
+	if s.writer.unsure {
+		// The commit that failed may have reached the disk all the same.
+		count, err := s.writer.count(ctx)
+		if err != nil {
+			return err
+		}
+		s.tail.reset(count)
+	}
+	count, _ := s.tail.watch()
+	entries, err := s.writer.write(ctx, count, group)
+	if err != nil {
+		return err
+	}
+	s.tail.add(entries)
+	// SQLite goes on committing to a file that was deleted or replaced.
+	if now, err := os.Stat(s.path); err != nil || !os.SameFile(s.file, now) {
+		return fmt.Errorf("%s was deleted or replaced under the running service", s.path)
+	}
+	return nil
+}
+
+// A writer is the one connection that writes.
+type writer struct {
+	conn   *sql.Conn
+	last   *sql.Stmt
+	insert *Bulk
+	tips   *simplelru.LRU[string, eventstore.Tip]
+	unsure bool // the last write failed
+}
+
+func newWriter(ctx context.Context, db *sql.DB) (*writer, error) {
+	const warmStreams = 4096
+	var w writer
+	var err error
+	if w.tips, err = simplelru.NewLRU[string, eventstore.Tip](warmStreams, nil); err != nil {
+		return nil, err
+	}
+	if w.conn, err = db.Conn(ctx); err != nil {
+		return nil, err
+	}
+	w.insert = NewBulk(w.conn, "INSERT INTO events (idx, stream, version, record)", 4, "")
+	w.last, err = w.conn.PrepareContext(ctx, "SELECT version, record FROM events WHERE stream = ? ORDER BY version DESC LIMIT 1")
+	return &w, err
+}
+
+func (w *writer) close() error { return errors.Join(w.last.Close(), w.insert.Close(), w.conn.Close()) }
+
+func (w *writer) count(ctx context.Context) (count int64, err error) {
+	err = w.conn.QueryRowContext(ctx, "SELECT coalesce(max(idx) + 1, 0) FROM events").Scan(&count)
+	w.unsure = err != nil
+	return count, err
+}
+
+// write commits the group from index next. A conflict fails only its own call.
+func (w *writer) write(ctx context.Context, next int64, group []*appendCall) ([]eventstore.Entry, error) {
+	entries := make([]eventstore.Entry, 0, 2*len(group))
+	err := Transact(ctx, w.conn, func() error {
+		for _, call := range group {
+			tip, err := w.tip(ctx, call.stream)
+			if err != nil {
+				return err
+			}
+			if tip != call.tip {
+				call.err = eventstore.ErrConflict
+				continue
+			}
+			for _, record := range call.records {
+				entries = append(entries, eventstore.Entry{
+					Index: next, Position: positionOf(next), Stream: call.stream, Version: tip.Length, Record: record})
+				w.insert.Add(next, call.stream, tip.Length, string(record))
+				next, tip = next+1, tip.After(record)
+			}
+			w.tips.Add(call.stream, tip)
+		}
+		return w.insert.Flush(ctx)
+	})
+	if err != nil {
+		w.insert.Reset()
+		w.tips.Purge()
+		w.unsure = true
+	}
+	return entries, err
+}
+
+func (w *writer) tip(ctx context.Context, stream string) (eventstore.Tip, error) {
+	if tip, ok := w.tips.Get(stream); ok {
+		return tip, nil
+	}
+	var version int64
+	var record []byte
+	err := w.last.QueryRowContext(ctx, stream).Scan(&version, &record)
+	if errors.Is(err, sql.ErrNoRows) {
+		return eventstore.Tip{}, nil
+	}
+	return eventstore.Tip{Length: version}.After(record), err
+}

@@ -1,0 +1,189 @@
+// Package sqlite is the embedded log: one SQLite file, written by one process.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"sync"
+
+	_ "modernc.org/sqlite" // the driver
+
+	"github.com/turnlog/turnlog/eventstore"
+)
+
+// format is the layout of the file, kept in its user_version.
+const format = 1
+
+const schema = `
+CREATE TABLE events (
+	idx     INTEGER PRIMARY KEY,
+	stream  TEXT NOT NULL,
+	version INTEGER NOT NULL,
+	record  TEXT NOT NULL,
+	UNIQUE (stream, version)
+);
+PRAGMA user_version = 1;`
+
+// A Store is an eventstore.Store. Its caller makes sure that no other process
+// writes the file.
+type Store struct {
+	path       string
+	file       os.FileInfo
+	readers    *sql.DB
+	readStream *sql.Stmt
+	writer     *writer
+	tail       tail
+
+	appends chan *appendCall
+	closing sync.RWMutex // held for reading while a call is put in appends
+	closed  bool
+	stopped chan struct{}
+}
+
+// Connect opens a SQLite file in WAL mode, with further pragmas.
+func Connect(path string, pragmas ...string) (*sql.DB, error) {
+	query := url.Values{"_pragma": append([]string{"busy_timeout(5000)", "journal_mode(WAL)"}, pragmas...)}
+	return sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
+}
+
+// Open opens the log at an absolute path, and creates it if it is not there.
+func Open(ctx context.Context, path string) (*Store, error) {
+	db, err := Connect(path, "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(4000)")
+	if err != nil {
+		return nil, err
+	}
+	const readers = 4
+	db.SetMaxOpenConns(readers + 1)
+	db.SetMaxIdleConns(readers + 1)
+	s := &Store{path: path, readers: db, appends: make(chan *appendCall, maxGroup), stopped: make(chan struct{})}
+	if err := s.prepare(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the log %s: %w", path, err), db.Close())
+	}
+	go s.commitGroups()
+	return s, nil
+}
+
+func (s *Store) prepare(ctx context.Context) error {
+	var found int
+	if err := s.readers.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found); err != nil {
+		return err
+	}
+	if found > format {
+		return fmt.Errorf("it has format %d, and this Turnlog knows up to %d; upgrade Turnlog", found, format)
+	}
+	if found == 0 {
+		if _, err := s.readers.ExecContext(ctx, "BEGIN;"+schema+"COMMIT"); err != nil {
+			return err
+		}
+	}
+	var err error
+	if s.file, err = os.Stat(s.path); err != nil {
+		return err
+	}
+	if s.readStream, err = s.readers.PrepareContext(ctx,
+		"SELECT record FROM events WHERE stream = ? AND version >= ? ORDER BY version LIMIT ?"); err != nil {
+		return err
+	}
+	if s.writer, err = newWriter(ctx, s.readers); err != nil {
+		return err
+	}
+	count, err := s.writer.count(ctx)
+	s.tail.reset(count)
+	return err
+}
+
+// Close finishes the appends that were accepted, and closes the file.
+func (s *Store) Close() error {
+	s.closing.Lock()
+	defer s.closing.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	close(s.appends)
+	<-s.stopped
+	return errors.Join(s.writer.close(), s.readers.Close())
+}
+
+// ReadStream implements eventstore.Store.
+func (s *Store) ReadStream(ctx context.Context, stream string, from int64, limit int) ([][]byte, error) {
+	// The query is short, and watching its context would cost a goroutine.
+	rows, err := s.readStream.QueryContext(context.WithoutCancel(ctx), stream, from, limit)
+	return Collect(rows, err, func(record *[]byte) error { return rows.Scan(record) })
+}
+
+// ReadAll implements eventstore.Store.
+func (s *Store) ReadAll(ctx context.Context, from eventstore.Cursor, limit int) ([]eventstore.Entry, error) {
+	next := indexAfter(from.After)
+	if entries, ok := s.tail.read(next, limit); ok {
+		return entries, nil
+	}
+	rows, err := s.readers.QueryContext(ctx,
+		"SELECT idx, stream, version, record FROM events WHERE idx >= ? ORDER BY idx LIMIT ?", next, limit)
+	return Collect(rows, err, func(e *eventstore.Entry) error {
+		err := rows.Scan(&e.Index, &e.Stream, &e.Version, &e.Record)
+		e.Position = positionOf(e.Index)
+		return err
+	})
+}
+
+// Collect reads and closes the rows of a query that returned err.
+func Collect[T any](rows *sql.Rows, err error, scan func(*T) error) ([]T, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var item T
+		if err := scan(&item); err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, rows.Err()
+}
+
+// Head implements eventstore.Store.
+func (s *Store) Head(context.Context) (eventstore.Position, error) {
+	count, _ := s.tail.watch()
+	return positionOf(count - 1), nil
+}
+
+// Await implements eventstore.Store.
+func (s *Store) Await(ctx context.Context, after eventstore.Position) error {
+	for {
+		count, grown := s.tail.watch()
+		if count > indexAfter(after) {
+			return nil
+		}
+		select {
+		case <-grown:
+		case <-s.stopped:
+			return eventstore.ErrClosed
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func positionOf(index int64) eventstore.Position {
+	if index < 0 {
+		return ""
+	}
+	var b [8]byte
+	binary.BigEndian.PutUint64(b[:], uint64(index))
+	return eventstore.Position(b[:])
+}
+
+func indexAfter(p eventstore.Position) int64 {
+	if len(p) != 8 {
+		return 0
+	}
+	return int64(binary.BigEndian.Uint64([]byte(p))) + 1
+}

@@ -1,0 +1,65 @@
+// Package eventstore keeps records as bytes in an append-only log of streams.
+// It knows nothing of what they mean.
+package eventstore
+
+import (
+	"context"
+	"errors"
+)
+
+// MaxAppendBytes bounds the records of one append, taken together.
+const MaxAppendBytes = 900 << 10
+
+var (
+	// ErrConflict says that the stream does not end at the given tip. Nothing was written.
+	ErrConflict = errors.New("the stream has changed")
+	// ErrTooLarge says that an append is past MaxAppendBytes. Nothing was written.
+	ErrTooLarge = errors.New("past the limit of 900 KiB for one append")
+	// ErrClosed says that the store was closed. Nothing was written.
+	ErrClosed = errors.New("the log is closed")
+)
+
+// A Position is a place in the log's one order. Its bytes mean something only
+// to the store, except that positions sort in log order and "" is the start.
+type Position string
+
+// A Cursor is where a reader of the whole log stands. The zero value is the start.
+type Cursor struct {
+	// After is the position of the last entry read.
+	After Position
+	// Count is how many entries were read, and so the index of the next.
+	Count int64
+}
+
+// An Entry is a record in its place in the log.
+type Entry struct {
+	// Index is dense, and starts at 0.
+	Index    int64
+	Position Position
+	Stream   string
+	Version  int64
+	// Record is shared between readers, and must not be changed.
+	Record []byte
+}
+
+// Cursor stands just after e.
+func (e Entry) Cursor() Cursor { return Cursor{e.Position, e.Index + 1} }
+
+// A Store is an append-only log. All readers see one order, and none passes an
+// entry that is still to appear. It is safe for concurrent use.
+type Store interface {
+	// Append adds all records to the stream that ends at tip, or none, and
+	// returns once they are durable. It takes ownership of them. After an error
+	// other than those of this package, the records may or may not be there.
+	Append(ctx context.Context, stream string, tip Tip, records [][]byte) error
+	// ReadStream returns the records of a stream from version from, oldest
+	// first. It returns fewer than limit only at the end of the stream.
+	ReadStream(ctx context.Context, stream string, from int64, limit int) ([][]byte, error)
+	// ReadAll returns up to limit entries after the cursor, and none only at the head.
+	ReadAll(ctx context.Context, from Cursor, limit int) ([]Entry, error)
+	// Head returns the position of the last entry.
+	Head(ctx context.Context) (Position, error)
+	// Await returns once the head is past after.
+	Await(ctx context.Context, after Position) error
+	Close() error
+}

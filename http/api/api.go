@@ -1,0 +1,87 @@
+// Package api has the wire types of the HTTP API.
+package api
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// An Execution is the view of an execution.
+type Execution struct {
+	execution.Summary
+	Activity string `json:"activity,omitempty" doc:"What its agent or check is doing now. It is not in the log"`
+}
+
+// A List is one page.
+type List[T any] struct {
+	Items []T     `json:"items"`
+	Next  *string `json:"next" doc:"The cursor of the next page; null at the end"`
+}
+
+// An Event is a fact in the log.
+type Event struct {
+	Index   int64          `json:"index" doc:"Its place in the log, from 0"`
+	Stream  string         `json:"stream"`
+	Version int64          `json:"version" doc:"Its place in its stream, from 0"`
+	Type    string         `json:"type"`
+	Schema  int            `json:"schema"`
+	Time    time.Time      `json:"time"`
+	Actor   string         `json:"actor"`
+	Request string         `json:"request" doc:"The same for all events of one command"`
+	Data    jsontext.Value `json:"data"`
+}
+
+// A Command is the body of pause, resume, cancel and waive, and a part of the others.
+type Command struct {
+	Reason          string `json:"reason,omitempty"`
+	ExpectedVersion *int64 `json:"expected_version,omitzero" doc:"Refuse unless the execution has this version"`
+}
+
+// Common returns the part that all commands share.
+func (c Command) Common() Command { return c }
+
+// Recover is the body of recover.
+type Recover struct {
+	Command
+	Rebind bool `json:"rebind,omitzero" doc:"Accept a command agent as it is now"`
+}
+
+// Extend is the body of extend.
+type Extend struct {
+	Command
+	Turns   int     `json:"turns,omitzero" doc:"Turns to add"`
+	CostUSD float64 `json:"cost_usd,omitzero" doc:"Dollars to add to the cap"`
+}
+
+// Tell is the body of tell.
+type Tell struct {
+	Command
+	Text string `json:"text"`
+}
+
+// Activity is what an agent says it is doing.
+type Activity struct {
+	Text string `json:"text"`
+}
+
+// NewToken asks for a token.
+type NewToken struct {
+	Name string      `json:"name"`
+	Role access.Role `json:"role"`
+}
+
+// A Secret is a new token. The service does not keep it.
+type Secret struct {
+	NewToken
+	Token string `json:"token"`
+}
+
+// Health is the answer of the health routes.
+type Health struct {
+	Status  string `json:"status"`
+	Version string `json:"version"`
+}

@@ -1,0 +1,92 @@
+package client
+
+import (
+	"context"
+	"io"
+	"iter"
+	"maps"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+func executionPath(id string) string { return "/v1/executions/" + url.PathEscape(id) }
+
+// Create creates an execution, or returns the one with the same id and spec.
+func (c *Client) Create(ctx context.Context, spec execution.Spec) (api.Execution, error) {
+	return call[api.Execution](ctx, c, http.MethodPost, "/v1/executions", spec)
+}
+
+// Execution returns an execution once it has ended, or after wait.
+func (c *Client) Execution(ctx context.Context, id string, wait time.Duration) (api.Execution, error) {
+	return call[api.Execution](ctx, c, http.MethodGet, executionPath(id)+"?"+url.Values{"wait": {wait.String()}}.Encode(), nil)
+}
+
+// Executions returns one page of executions, newest first.
+func (c *Client) Executions(ctx context.Context, query url.Values) (api.List[api.Execution], error) {
+	return call[api.List[api.Execution]](ctx, c, http.MethodGet, "/v1/executions?"+query.Encode(), nil)
+}
+
+// Steer sends a verb such as pause, with its body from package api.
+func (c *Client) Steer(ctx context.Context, id, verb string, body any) (api.Execution, error) {
+	return call[api.Execution](ctx, c, http.MethodPost, executionPath(id)+"/"+verb, body)
+}
+
+// Signal sends a signal. Its body is JSON, or empty.
+func (c *Client) Signal(ctx context.Context, id, name string, body []byte) (api.Execution, error) {
+	return c.Steer(ctx, id, "signals/"+url.PathEscape(name), body)
+}
+
+// Events yields the events that the query selects, oldest first, across pages.
+func (c *Client) Events(ctx context.Context, query url.Values) iter.Seq2[api.Event, error] {
+	return func(yield func(api.Event, error) bool) {
+		paged := url.Values{"limit": {"1000"}}
+		maps.Copy(paged, query)
+		for {
+			page, err := call[api.List[api.Event]](ctx, c, http.MethodGet, "/v1/events?"+paged.Encode(), nil)
+			if err != nil {
+				yield(api.Event{}, err)
+				return
+			}
+			for _, e := range page.Items {
+				if !yield(e, nil) {
+					return
+				}
+			}
+			if page.Next == nil {
+				return
+			}
+			paged.Set("cursor", *page.Next)
+		}
+	}
+}
+
+// Blob returns the content that has this SHA-256.
+func (c *Client) Blob(ctx context.Context, name string) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, "/v1/blobs/"+url.PathEscape(name), nil)
+}
+
+// CreateToken returns a new token.
+func (c *Client) CreateToken(ctx context.Context, name string, role access.Role) (api.Secret, error) {
+	return call[api.Secret](ctx, c, http.MethodPost, "/v1/tokens", api.NewToken{Name: name, Role: role})
+}
+
+// Tokens lists the live tokens.
+func (c *Client) Tokens(ctx context.Context) (api.List[access.Token], error) {
+	return call[api.List[access.Token]](ctx, c, http.MethodGet, "/v1/tokens", nil)
+}
+
+// RevokeToken ends a token.
+func (c *Client) RevokeToken(ctx context.Context, name string) error {
+	_, err := call[struct{}](ctx, c, http.MethodDelete, "/v1/tokens/"+url.PathEscape(name), nil)
+	return err
+}
+
+// Ready returns an error unless the service can take work.
+func (c *Client) Ready(ctx context.Context) (api.Health, error) {
+	return call[api.Health](ctx, c, http.MethodGet, "/readyz", nil)
+}

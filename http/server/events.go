@@ -1,0 +1,74 @@
+package server
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/http/api"
+	"github.com/turnlog/turnlog/projections"
+)
+
+func (s *server) eventRoutes() {
+	handle(s, route{id: "list-events", pattern: "GET /v1/events", role: access.Viewer, summary: "List events, oldest first"},
+		func(ctx context.Context, in *struct {
+			EventQuery
+			Type string `query:"type" doc:"A type, or a family such as turn.*"`
+		},
+		) (*reply[api.List[api.Event]], error) {
+			return s.listEvents(ctx, in.EventQuery, in.Type)
+		})
+	handle(s, route{id: "list-recoveries", pattern: "GET /v1/recoveries", role: access.Viewer, summary: "List the recovery.* events"},
+		func(ctx context.Context, in *struct{ EventQuery }) (*reply[api.List[api.Event]], error) {
+			return s.listEvents(ctx, in.EventQuery, "recovery.*")
+		})
+	handle(s, route{id: "get-blob", pattern: "GET /v1/blobs/{sha256}", role: access.Viewer, summary: "Get a transcript or other large output"}, s.getBlob)
+}
+
+// An EventQuery selects events.
+type EventQuery struct {
+	Paging
+	Execution string    `query:"execution"`
+	Actor     string    `query:"actor"`
+	Text      string    `query:"q" doc:"Text in the event's data, in any letter case"`
+	Since     time.Time `query:"since" doc:"Inclusive"`
+	Until     time.Time `query:"until" doc:"Inclusive"`
+	After     int64     `query:"after" default:"-1" doc:"Only events with a higher index"`
+}
+
+func (s *server) listEvents(ctx context.Context, q EventQuery, eventType string) (*reply[api.List[api.Event]], error) {
+	cursor, err := q.start()
+	if err != nil {
+		return nil, err
+	}
+	if cursor != nil {
+		q.After = max(q.After, *cursor)
+	}
+	page, err := s.Views.Events(ctx, projections.EventFilter{
+		Execution: q.Execution, Type: eventType, Actor: q.Actor, Text: q.Text, Since: q.Since, Until: q.Until, After: &q.After, Limit: q.Limit,
+	})
+	return list(page, func(e projections.Event) api.Event {
+		return api.Event{Index: e.Index, Stream: e.Stream, Version: e.Version, Type: e.Type, Schema: e.Schema,
+			Time: e.Time, Actor: e.Actor, Request: e.Request, Data: e.Data}
+	}), err
+}
+
+func (s *server) getBlob(ctx context.Context, in *struct {
+	Name string `path:"sha256"`
+},
+) (*huma.StreamResponse, error) {
+	content, err := s.Commands.OpenBlob(ctx, in.Name)
+	if err != nil {
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(response huma.Context) {
+		defer content.Close()
+		// An agent wrote it, so no browser may take it for a page.
+		response.SetHeader("Content-Type", "application/octet-stream")
+		response.SetHeader("X-Content-Type-Options", "nosniff")
+		_, _ = io.Copy(response.BodyWriter(), content) // the hash tells a reader that it is cut short
+	}}, nil
+}

@@ -1,0 +1,113 @@
+package server
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/domain/document"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/http/api"
+	"github.com/turnlog/turnlog/projections"
+)
+
+// A Write is the part that all writing requests share. Its body is read by
+// package document and not by Huma, so that a refusal is the same as for a file.
+type Write struct {
+	Key string `header:"Idempotency-Key" maxLength:"256" doc:"With a key, sending the request again changes nothing"`
+
+	http huma.Context
+}
+
+// Resolve implements huma.Resolver.
+func (w *Write) Resolve(ctx huma.Context) []error {
+	w.http = ctx
+	return nil
+}
+
+func (w *Write) caller(ctx context.Context) commands.Caller {
+	return commands.Caller{Holder: principal(ctx).Holder, Key: w.Key}
+}
+
+// read returns the body, or a little more than its limit.
+func (w *Write) read() ([]byte, error) {
+	const patience = 30 * time.Second
+	_ = w.http.SetReadDeadline(time.Now().Add(patience)) // not every connection has deadlines
+	raw, err := io.ReadAll(io.LimitReader(w.http.BodyReader(), execution.MaxSpecBytes+1))
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "cannot read the body: %v", err)
+	}
+	return raw, nil
+}
+
+// json returns a body of any JSON, or nothing if it is empty.
+func (w *Write) json() ([]byte, error) {
+	raw, err := w.read()
+	if err != nil || len(raw) == 0 {
+		return nil, err
+	}
+	doc, err := document.ParseJSON("", raw, execution.MaxSignalBytes)
+	if err != nil {
+		return nil, err
+	}
+	return doc.JSON(), nil
+}
+
+// decode fills v from YAML or JSON; only from JSON if the Content-Type says so.
+func (w *Write) decode(v any) (*document.Document, error) {
+	raw, err := w.read()
+	if err != nil {
+		return nil, err
+	}
+	parse := document.Parse
+	if len(raw) > 0 && strings.Contains(w.http.Header("Content-Type"), "json") {
+		parse = document.ParseJSON
+	}
+	doc, err := parse("", raw, execution.MaxSpecBytes)
+	if err != nil {
+		return nil, err
+	}
+	return doc, doc.Decode(v)
+}
+
+// Target names an execution in the path.
+type Target struct {
+	ID string `path:"id"`
+}
+
+// Paging selects a page of a list.
+type Paging struct {
+	Cursor string `query:"cursor" doc:"The next of the page before"`
+	Limit  int    `query:"limit" default:"100" minimum:"1" doc:"At most 1,000"`
+}
+
+func (p Paging) start() (*int64, error) {
+	if p.Limit > projections.MaxPage {
+		return nil, fault.New(fault.LimitExceeded, "limit=%d is past the limit of %d rows for a page; follow the cursor", p.Limit, projections.MaxPage)
+	}
+	if p.Cursor == "" {
+		return nil, nil
+	}
+	n, err := strconv.ParseInt(p.Cursor, 10, 64)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "cursor is not the next of an earlier page")
+	}
+	return &n, nil
+}
+
+func list[From, To any](page projections.Page[From], convert func(From) To) *reply[api.List[To]] {
+	var out reply[api.List[To]]
+	for _, item := range page.Items {
+		out.Body.Items = append(out.Body.Items, convert(item))
+	}
+	if page.Next != nil {
+		out.Body.Next = new(strconv.FormatInt(*page.Next, 10))
+	}
+	return &out
+}

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// A route is an operation, and who may call it. One with neither a role nor
+// public is open to nobody.
+type route struct {
+	id, pattern, summary string
+	role                 access.Role
+	// ownTurn lets in an agent's token, for the execution in the path.
+	ownTurn bool
+	public  bool
+	// body is the type of the request's body, if it has one.
+	body   reflect.Type
+	status int
+}
+
+const routeKey = "route"
+
+// handle registers a route, and maps the errors of its handler in one place.
+func handle[In, Out any](s *server, r route, handler func(context.Context, *In) (*Out, error)) {
+	method, path, _ := strings.Cut(r.pattern, " ")
+	op := huma.Operation{
+		OperationID: r.id, Method: method, Path: path, Summary: r.summary, DefaultStatus: r.status,
+		Metadata: map[string]any{routeKey: r},
+	}
+	huma.Register(s.api, op, func(ctx context.Context, in *In) (*Out, error) {
+		out, err := handler(ctx, in)
+		if err != nil {
+			problem := s.problem(ctx, err)
+			return nil, huma.ErrorWithHeaders(problem, headersFor(problem))
+		}
+		return out, nil
+	})
+	item := s.api.OpenAPI().Paths[path]
+	s.describe(map[string]*huma.Operation{http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodDelete: item.Delete}[method], r)
+}
+
+// A reply is a response with a JSON body.
+type reply[T any] struct {
+	Body T
+}
+
+type principalKey struct{}
+
+func principal(ctx context.Context) commands.Principal {
+	p, _ := ctx.Value(principalKey{}).(commands.Principal)
+	return p
+}
+
+func (s *server) authorize(ctx huma.Context, next func(huma.Context)) {
+	r := ctx.Operation().Metadata[routeKey].(route)
+	if r.public {
+		next(ctx)
+		return
+	}
+	p, err := s.authenticate(ctx)
+	if err == nil && !p.Role.Includes(r.role) && (!r.ownTurn || p.Execution == "" || p.Execution != ctx.Param("id")) {
+		err = fault.New(fault.Forbidden, "the token %s has the role %s, and this needs %s", p.Name, p.Role, r.needs())
+	}
+	if err != nil {
+		s.refuse(ctx, err)
+		return
+	}
+	next(huma.WithValue(ctx, principalKey{}, p))
+}
+
+func (s *server) authenticate(ctx huma.Context) (commands.Principal, error) {
+	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return commands.Principal{}, fault.New(fault.Unauthenticated, "send `Authorization: Bearer TOKEN`; the data folder has admin.token")
+	}
+	return s.Commands.Authenticate(ctx.Context(), strings.TrimSpace(token))
+}
+
+func (r route) needs() string {
+	const own = "the token of this execution's running turn"
+	switch {
+	case r.role == "":
+		return own
+	case r.ownTurn:
+		return "the role " + string(r.role) + ", or " + own
+	}
+	return "the role " + string(r.role)
+}

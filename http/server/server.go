@@ -1,0 +1,69 @@
+// Package server is the HTTP API. Each file has the routes of one resource.
+package server
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/projections"
+)
+
+// Config is what the API is served from.
+type Config struct {
+	Commands *commands.Service
+	Views    *projections.Views
+	Metrics  *prometheus.Registry
+	// Ready says why the service cannot take work now, or returns nil.
+	Ready   func() error
+	Version string
+	Log     zerolog.Logger
+}
+
+type server struct {
+	Config
+	api huma.API
+}
+
+// New returns the handler of all routes.
+func New(config Config) http.Handler {
+	s := &server{Config: config}
+	router := echo.New()
+	router.HTTPErrorHandler = s.routingError
+	router.Use(s.measure(), middleware.RecoverWithConfig(middleware.RecoverConfig{
+		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error {
+			s.Log.Error().Err(err).Bytes("stack", stack).Msg("a request panicked")
+			return err
+		},
+	}))
+	s.api = humaecho.NewV4(router, huma.Config{
+		OpenAPI:                      s.document(),
+		OpenAPIPath:                  "/openapi",
+		DefaultFormat:                "application/json",
+		Formats:                      map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat},
+		RejectUnknownQueryParameters: true,
+	})
+	s.api.UseMiddleware(s.authorize)
+	s.executionRoutes()
+	s.steeringRoutes()
+	s.eventRoutes()
+	s.tokenRoutes()
+	s.healthRoutes()
+	return router
+}
+
+var jsonFormat = huma.Format{
+	Marshal: func(w io.Writer, v any) error {
+		return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), v, json.Deterministic(true))
+	},
+	Unmarshal: func(data []byte, v any) error { return json.Unmarshal(data, v) },
+}

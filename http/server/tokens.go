@@ -1,0 +1,39 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+func (s *server) tokenRoutes() {
+	handle(s, route{id: "create-token", pattern: "POST /v1/tokens", role: access.Admin, status: http.StatusCreated,
+		body: reflect.TypeFor[api.NewToken](), summary: "Create a token"}, s.createToken)
+	handle(s, route{id: "list-tokens", pattern: "GET /v1/tokens", role: access.Admin, summary: "List the live tokens"}, s.listTokens)
+	handle(s, route{id: "revoke-token", pattern: "DELETE /v1/tokens/{name}", role: access.Admin, summary: "Revoke a token"}, s.revokeToken)
+}
+
+func (s *server) createToken(ctx context.Context, in *struct{ Write }) (*reply[api.Secret], error) {
+	var wanted api.NewToken
+	if _, err := in.decode(&wanted); err != nil {
+		return nil, err
+	}
+	secret, err := s.Commands.CreateToken(ctx, in.caller(ctx), wanted.Name, wanted.Role)
+	return &reply[api.Secret]{api.Secret{NewToken: wanted, Token: secret}}, err
+}
+
+func (s *server) listTokens(ctx context.Context, _ *struct{}) (*reply[api.List[access.Token]], error) {
+	tokens, err := s.Commands.Tokens(ctx)
+	return &reply[api.List[access.Token]]{api.List[access.Token]{Items: tokens}}, err
+}
+
+func (s *server) revokeToken(ctx context.Context, in *struct {
+	Name string `path:"name"`
+	Write
+},
+) (*struct{}, error) {
+	return &struct{}{}, s.Commands.RevokeToken(ctx, in.caller(ctx), in.Name)
+}

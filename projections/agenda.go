@@ -1,0 +1,76 @@
+package projections
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
+)
+
+// The agenda has a row for each execution that needs something. Rank orders a
+// pool by the index of the event that caused the need. Due rows have no pool,
+// and their rank is their time in microseconds.
+const agendaSchema = `
+CREATE TABLE agenda (id TEXT PRIMARY KEY, pool TEXT NOT NULL, rank INTEGER NOT NULL, unless TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX agenda_by_pool ON agenda (pool, rank);`
+
+type agendaView struct {
+	put, drop *sqlite.Bulk
+}
+
+func newAgendaView(writer *sql.Conn) *agendaView {
+	return &agendaView{
+		put:  sqlite.NewBulk(writer, "INSERT OR REPLACE INTO agenda (id, pool, rank, unless)", 4, ""),
+		drop: sqlite.NewBulk(writer, "DELETE FROM agenda WHERE id IN (", 1, ")"),
+	}
+}
+
+func (a *agendaView) set(id string, need execution.Need, index int64) {
+	switch {
+	case need.Pool != "":
+		a.put.Add(id, string(need.Pool), index, need.Unless)
+	case !need.Due.IsZero():
+		// Rounded up, so that a tick never comes before its time.
+		a.put.Add(id, "", need.Due.Add(time.Microsecond-1).UnixMicro(), "")
+	default:
+		a.drop.Add(id)
+	}
+}
+
+func (a *agendaView) flush(ctx context.Context) error {
+	return errors.Join(a.put.Flush(ctx), a.drop.Flush(ctx))
+}
+
+func (a *agendaView) reset() {
+	a.put.Reset()
+	a.drop.Reset()
+}
+
+func (a *agendaView) close() error { return errors.Join(a.put.Close(), a.drop.Close()) }
+
+// Ready implements react.Agenda.
+func (v *Views) Ready(ctx context.Context, pool execution.Pool, instance string, limit int) ([]string, error) {
+	return v.ids(ctx, "SELECT id FROM agenda WHERE pool = ? AND unless != ? ORDER BY rank LIMIT ?", string(pool), instance, limit)
+}
+
+// Due implements react.Agenda.
+func (v *Views) Due(ctx context.Context, now time.Time) (ids []string, next time.Time, err error) {
+	const atOnce = 4096
+	if ids, err = v.ids(ctx, "SELECT id FROM agenda WHERE pool = '' AND rank <= ? ORDER BY rank LIMIT ?", now.UnixMicro(), atOnce); err != nil {
+		return nil, next, err
+	}
+	var micros sql.Null[int64]
+	err = v.db.QueryRowContext(ctx, "SELECT min(rank) FROM agenda WHERE pool = '' AND rank > ?", now.UnixMicro()).Scan(&micros)
+	if micros.Valid {
+		next = time.UnixMicro(micros.V)
+	}
+	return ids, next, err
+}
+
+func (v *Views) ids(ctx context.Context, text string, args ...any) ([]string, error) {
+	rows, err := v.db.QueryContext(ctx, text, args...)
+	return sqlite.Collect(rows, err, func(id *string) error { return rows.Scan(id) })
+}

@@ -1,0 +1,136 @@
+package projections
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
+)
+
+// Execution returns the view of one execution. If it is not over, it first
+// waits up to wait for that.
+func (v *Views) Execution(ctx context.Context, id string, wait time.Duration) (execution.Summary, error) {
+	if err := v.CatchUp(ctx); err != nil {
+		return execution.Summary{}, err
+	}
+	ended, forget := v.awaitEnd(id)
+	defer forget()
+	summary, err := v.summary(ctx, id)
+	if err != nil || wait <= 0 || summary.Over() {
+		return summary, err
+	}
+	select {
+	case <-ended:
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+	return v.summary(ctx, id)
+}
+
+func (v *Views) summary(ctx context.Context, id string) (summary execution.Summary, err error) {
+	var text []byte
+	err = v.status.byID.QueryRowContext(context.WithoutCancel(ctx), id).Scan(&text)
+	if errors.Is(err, sql.ErrNoRows) {
+		return summary, execution.NotFound(id)
+	} else if err != nil {
+		return summary, err
+	}
+	return summary, json.Unmarshal(text, &summary)
+}
+
+func (v *Views) awaitEnd(id string) (ended <-chan struct{}, forget func()) {
+	waiter := make(chan struct{})
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.ends[id] == nil {
+		v.ends[id] = map[chan struct{}]bool{}
+	}
+	v.ends[id][waiter] = true
+	return waiter, func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if delete(v.ends[id], waiter); len(v.ends[id]) == 0 {
+			delete(v.ends, id)
+		}
+	}
+}
+
+// A Page is part of a list. Next, if set, is the cursor for the rest.
+type Page[T any] struct {
+	Items []T
+	Next  *int64
+}
+
+// pageOf takes the rows of a query for one more than limit.
+func pageOf[T any](items []T, limit int, cursor func(i int) int64) Page[T] {
+	if len(items) <= limit {
+		return Page[T]{Items: items}
+	}
+	return Page[T]{items[:limit], new(cursor(limit - 1))}
+}
+
+// An ExecutionFilter selects executions. Its zero fields select all.
+type ExecutionFilter struct {
+	Status execution.Status
+	// Labels have the form name=value, and all must match.
+	Labels []string
+	Cursor *int64
+	Limit  int
+}
+
+// Executions lists executions, newest first.
+func (v *Views) Executions(ctx context.Context, f ExecutionFilter) (Page[execution.Summary], error) {
+	if err := v.CatchUp(ctx); err != nil {
+		return Page[execution.Summary]{}, err
+	}
+	q := query{text: "SELECT seq, summary FROM executions WHERE seq < ?", args: []any{int64(math.MaxInt64)}}
+	if f.Cursor != nil {
+		q.args[0] = *f.Cursor
+	}
+	q.and(f.Status != "", "status = ?", string(f.Status))
+	for _, label := range f.Labels {
+		q.and(true, "seq IN (SELECT seq FROM labels WHERE label = ?)", label)
+	}
+	var seqs []int64
+	rows, err := v.db.QueryContext(ctx, q.text+" ORDER BY seq DESC LIMIT ?", append(q.args, f.Limit+1)...)
+	items, err := sqlite.Collect(rows, err, func(summary *execution.Summary) error {
+		var text []byte
+		seqs = append(seqs, 0)
+		if err := rows.Scan(&seqs[len(seqs)-1], &text); err != nil {
+			return err
+		}
+		return json.Unmarshal(text, summary)
+	})
+	return pageOf(items, f.Limit, func(i int) int64 { return seqs[i] }), err
+}
+
+// Counts returns the number of executions in each status, without waiting for the head.
+func (v *Views) Counts(ctx context.Context) (map[execution.Status]int, error) {
+	counts := map[execution.Status]int{}
+	rows, err := v.db.QueryContext(ctx, "SELECT status, count(*) FROM executions GROUP BY status")
+	_, err = sqlite.Collect(rows, err, func(n *int) error {
+		var status execution.Status
+		err := rows.Scan(&status, n)
+		counts[status] = *n
+		return err
+	})
+	return counts, err
+}
+
+// A query is SQL whose WHERE clause is still growing.
+type query struct {
+	text string
+	args []any
+}
+
+func (q *query) and(applies bool, condition string, args ...any) {
+	if applies {
+		q.text, q.args = q.text+" AND "+condition, append(q.args, args...)
+	}
+}
