@@ -11,8 +11,6 @@ import (
 // A clock tells the time, and notices when the machine has slept: the wall
 // clock runs on through a suspend, and the monotonic one does not.
 type clock struct {
-	read func() time.Time
-
 	mu     sync.Mutex
 	last   time.Time
 	sleeps []execution.Span
@@ -23,18 +21,13 @@ const (
 	maxSleeps     = 1000
 )
 
-func newClock(read func() time.Time) *clock {
-	if read == nil {
-		read = time.Now
-	}
-	return &clock{read: read, last: read()}
-}
+func newClock() *clock { return &clock{last: time.Now()} }
 
 // now returns the time as it is stored, so that a state is the same before and after replay.
 func (c *clock) now() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := c.read()
+	now := time.Now()
 	wall := now.UTC().Truncate(time.Microsecond)
 	c.note(wall, now.Round(0).Sub(c.last.Round(0))-now.Sub(c.last))
 	c.last = now

@@ -7,7 +7,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
-	"time"
 
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/event"
@@ -27,8 +26,6 @@ type Config struct {
 	Key     []byte
 	Agents  execution.Catalog
 	Secrets secret.Redactor
-	// Clock defaults to time.Now.
-	Clock func() time.Time
 }
 
 // A Service runs commands. It is safe for concurrent use.
@@ -44,7 +41,7 @@ type Service struct {
 
 // New returns a Service on config.Store.
 func New(config Config) *Service {
-	s := &Service{Config: config, clock: newClock(config.Clock), offers: newOffers()}
+	s := &Service{Config: config, clock: newClock(), offers: newOffers()}
 	s.executions = newRepository[execution.State](config.Store, s.clock)
 	s.tokens = newRepository[access.State](config.Store, s.clock)
 	s.reservations = newRepository[reservation.State](config.Store, s.clock)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml"
@@ -17,9 +18,9 @@ import (
 )
 
 func (d *Document) readYAML(text []byte, limit int) error {
-	tokens := lexer.Tokenize(string(text))
-	if line := tooDeepAt(tokens); line > 0 {
-		return d.tooDeep(line)
+	tokens := lexer.Tokenize(strings.TrimSuffix(string(text), "\n") + "\n") // it drops some tokens at the very end
+	if err := d.screen(tokens); err != nil {
+		return err
 	}
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
@@ -46,12 +47,15 @@ func (d *Document) readYAML(text []byte, limit int) error {
 	return nil
 }
 
-// tooDeepAt finds nesting past the limit before the parser does, whose time
-// grows with the square of the depth. It returns the line, or 0.
-func tooDeepAt(tokens token.Tokens) int {
+// screen refuses what the parser must not meet: nesting past the limit, since
+// its time grows with the square of the depth, and tags, since it would read
+// the check `! grep x` as `grep x`.
+func (d *Document) screen(tokens token.Tokens) error {
 	open, dashes := 0, 0
 	for _, t := range tokens {
 		switch t.Type {
+		case token.TagType:
+			return d.refuse(fault.Invalid, t.Position.Line, "", "YAML reads a leading ! as a tag; put the value in quotes")
 		case token.SequenceStartType, token.MappingStartType:
 			open++
 		case token.SequenceEndType, token.MappingEndType:
@@ -63,10 +67,10 @@ func tooDeepAt(tokens token.Tokens) int {
 			dashes++
 		}
 		if max(open, dashes) > MaxNesting {
-			return t.Position.Line
+			return d.tooDeep(t.Position.Line)
 		}
 	}
-	return 0
+	return nil
 }
 
 // A translator writes YAML as JSON, and notes the line of each path.
@@ -113,6 +117,10 @@ func (t *translator) value(node ast.Node, path string, depth int) error {
 	case *ast.BoolNode:
 		t.write(strconv.FormatBool(n.Value))
 	case *ast.NullNode:
+		// An empty `gate:` or `cost_usd:` is more likely a slip than a wish for none.
+		if n.Token.Type == token.ImplicitNullType {
+			return t.doc.refuse(fault.Invalid, t.doc.lines[path], path, "has no value; give it one, or leave it out")
+		}
 		t.write("null")
 	default:
 		return t.doc.refuse(fault.Invalid, lineOf(n), path, "YAML reads %q as more than text; put the value in quotes", n.GetToken().Value)

@@ -90,6 +90,6 @@ func (s *State) phase() Phase {
 }
 
 // Over reports whether the execution has ended and has no process left.
-func (v *Summary) Over() bool {
+func (v Summary) Over() bool {
 	return v.Phase == PhaseEnded || v.Status == StatusFailed || v.Status == StatusUnreadable
 }

@@ -16,6 +16,8 @@ import (
 // The zero of a Duration, Count or Dollars means "not set". A written zero is
 // refused, so that `cost_usd: 0` can never be taken for "no cap".
 
+func isNull(data []byte) bool { return string(data) == "null" }
+
 // A Duration is a positive length of time, written as 90s, 15m or 2h30m.
 type Duration time.Duration
 
@@ -33,6 +35,9 @@ func (d Duration) String() string {
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 func (d *Duration) UnmarshalJSON(data []byte) error {
+	if isNull(data) {
+		return nil
+	}
 	var text string
 	err := json.Unmarshal(data, &text)
 	parsed, parseErr := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
@@ -47,7 +52,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 type Count int
 
 func (c *Count) UnmarshalJSON(data []byte) error {
-	if err := json.Unmarshal(data, (*int)(c)); err != nil || *c <= 0 {
+	if err := json.Unmarshal(data, (*int)(c)); err != nil || *c <= 0 && !isNull(data) {
 		return fault.New(fault.Invalid, "want a whole number above zero, found %.40s", data)
 	}
 	return nil
@@ -57,7 +62,7 @@ func (c *Count) UnmarshalJSON(data []byte) error {
 type Dollars float64
 
 func (d *Dollars) UnmarshalJSON(data []byte) error {
-	if err := json.Unmarshal(data, (*float64)(d)); err != nil || *d <= 0 || *d > MaxCostUSD {
+	if err := json.Unmarshal(data, (*float64)(d)); err != nil || *d <= 0 && !isNull(data) || *d > MaxCostUSD {
 		return fault.New(fault.Invalid, "want an amount above zero, such as 2.50, found %.40s", data)
 	}
 	return nil
@@ -134,6 +139,8 @@ func unmarshalTextOr(dec *jsontext.Decoder, kind jsontext.Kind, text *string, ot
 	switch dec.PeekKind() {
 	case kind:
 		return json.UnmarshalDecode(dec, other)
+	case 'n':
+		return dec.SkipValue()
 	case '"':
 		if err := json.UnmarshalDecode(dec, text); err != nil || strings.TrimSpace(*text) != "" {
 			return err

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	_ "modernc.org/sqlite" // the driver
 
@@ -38,6 +39,7 @@ type Store struct {
 	readStream *sql.Stmt
 	writer     *writer
 	tail       tail
+	lost       atomic.Bool
 
 	appends chan *appendCall
 	closing sync.RWMutex // held for reading while a call is put in appends
@@ -112,6 +114,9 @@ func (s *Store) Close() error {
 
 // ReadStream implements eventstore.Store.
 func (s *Store) ReadStream(ctx context.Context, stream string, from int64, limit int) ([][]byte, error) {
+	if err := s.lostError(); err != nil {
+		return nil, err
+	}
 	// The query is short, and watching its context would cost a goroutine.
 	rows, err := s.readStream.QueryContext(context.WithoutCancel(ctx), stream, from, limit)
 	return Collect(rows, err, func(record *[]byte) error { return rows.Scan(record) })

@@ -1,0 +1,92 @@
+package claude
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+func replay(before execution.Session, stream string) execution.TurnResult {
+	r := &run{before: before, progress: func(string) {}}
+	for line := range strings.Lines(stream) {
+		r.read([]byte(line))
+	}
+	return r.result()
+}
+
+func TestRunningTotalsAndCostsPerCallAddUpAlike(t *testing.T) {
+	for version, totals := range map[string][]string{
+		"2.1.358": {"0.36", "0.38"},
+		"2.1.100": {"0.36", "0.02"},
+		"2.2.0":   {"0.36", "0.02"}, // a total that starts again
+		"2.1.276": {"0.02", "0.36"}, // before totals carried over, also where they happen to rise
+		"3.0.0":   {"0.36", "0", "0.38"},
+	} {
+		var session execution.Session
+		sum := 0.0
+		for _, total := range totals {
+			result := replay(session, `{"type":"system","subtype":"init","session_id":"s","claude_code_version":"`+version+`"}
+				{"type":"result","subtype":"success","total_cost_usd":`+total+`}`)
+			if sum = execution.AddCost(sum, *result.Usage.CostUSD); result.SessionCostUSD > 0 {
+				session.CostUSD = result.SessionCostUSD
+			}
+		}
+		if sum != 0.38 {
+			t.Errorf("%s: %v adds up to %v", version, totals, sum)
+		}
+	}
+	if cost := replay(execution.Session{}, `{"type":"result","subtype":"success"}`).Usage.CostUSD; cost != nil {
+		t.Errorf("a missing cost is %v", *cost)
+	}
+}
+
+func TestHowAStreamEnds(t *testing.T) {
+	const refused = `{"type":"result","subtype":"success","is_error":true,"result":"Invalid API key"}`
+	for stream, want := range map[string]execution.Category{
+		"not JSON\n" + `{"type":"novel","result":7}` + "\n" + `{"type":"result","subtype":"success","result":"rate limit fixed"}`: "",
+		`{"type":"assistant","message":{"content":[{"type":"text","text":"Done!"}]}}`:                                             execution.CategoryUnknown,
+		`{"type":"result","subtype":"error_max_turns","errors":["too many"]}`:                                                     execution.CategoryUnknown,
+		refused: execution.CategoryUnknown, // words do not classify
+		`{"type":"assistant","error":"authentication_failed"}` + "\n" + refused:        execution.CategoryAuth,
+		`{"type":"result","subtype":"success","is_error":true,"api_error_status":429}`: execution.CategoryRateLimit,
+	} {
+		if e := replay(execution.Session{}, stream).Error; (e == nil) != (want == "") || e != nil && e.Category != want {
+			t.Errorf("%s: %+v, want %q", stream, e, want)
+		}
+	}
+}
+
+func TestOnlyARejectionGivesTheTimeOfTheReset(t *testing.T) {
+	result := replay(execution.Session{}, `{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":1900000000}}
+		{"type":"rate_limit_event","rate_limit_info":{"status":"allowed","resetsAt":1999999999,"overageStatus":"rejected"}}
+		{"type":"assistant","error":"rate_limit"}
+		{"type":"result","subtype":"success","is_error":true}`)
+	if got := result.Error.RetryAt.Unix(); got != 1900000000 {
+		t.Errorf("retry at %d", got)
+	}
+}
+
+func TestCapturesOfRealSessions(t *testing.T) {
+	dir := os.Getenv("TURNLOG_TEST_SAMPLES")
+	if dir == "" {
+		t.Skip("TURNLOG_TEST_SAMPLES names no folder of captures")
+	}
+	paths, _ := filepath.Glob(dir + "/claude-stream/*/*/*.jsonl")
+	if len(paths) == 0 {
+		t.Fatal("no captures in", dir)
+	}
+	for _, path := range paths {
+		stream, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := replay(execution.Session{}, string(stream))
+		if r.Error != nil || r.Summary == "" || r.Usage.CostUSD == nil || r.Usage.OutputTokens == 0 || !bytes.Contains(stream, []byte(`"session_id":"`+r.AgentSession+`"`)) {
+			t.Errorf("%s: %+v", path, r)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"go.uber.org/goleak"
+
+	"github.com/turnlog/turnlog/commands/runner"
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A faultyStore is the real store, with trouble before or after its appends.
+type faultyStore struct {
+	eventstore.Store
+	refuse, loseReply atomic.Int32 // how many of the next appends
+	appends, reads    atomic.Int32
+}
+
+func (f *faultyStore) Append(ctx context.Context, stream string, tip eventstore.Tip, records [][]byte) error {
+	if f.refuse.Add(-1) >= 0 {
+		return errors.New("the disk is away")
+	}
+	f.appends.Add(1)
+	err := f.Store.Append(ctx, stream, tip, records)
+	if f.loseReply.Add(-1) >= 0 {
+		return errors.New("the reply was lost")
+	}
+	return err
+}
+
+func (f *faultyStore) ReadStream(ctx context.Context, stream string, from int64, limit int) ([][]byte, error) {
+	f.reads.Add(1)
+	return f.Store.ReadStream(ctx, stream, from, limit)
+}
+
+type fixture struct {
+	*testing.T
+	*Service
+	store *faultyStore
+	admin Caller
+}
+
+func setUp(t *testing.T) *fixture {
+	t.Parallel()
+	f := &fixture{T: t, admin: Caller{Holder: access.Holder{Name: "admin"}}}
+	store, err := sqlite.Open(t.Context(), t.TempDir()+"/log.db")
+	f.must(err)
+	t.Cleanup(func() { f.must(store.Close()) })
+	blobs, err := blob.OpenFolder(t.TempDir())
+	f.must(err)
+	f.store = &faultyStore{Store: store}
+	f.Service = New(Config{Store: f.store, Blobs: blobs, Key: []byte("key")})
+	_, err = f.EnsureAdmin(t.Context(), "", func(string) error { return nil })
+	f.must(err)
+	return f
+}
+
+func (f *fixture) must(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) create(id, url string, steps int) {
+	f.Helper()
+	_, _, err := f.Create(f.Context(), f.admin, execution.Spec{ID: id, Goal: "g",
+		Agent: execution.AgentRef{Inline: &execution.Agent{URL: url}}, Steps: make([]execution.Step, steps)})
+	f.must(err)
+}
+
+// run starts a runner, and a url agent that calls onTurn.
+func (f *fixture) run(floor uint64, onTurn func()) (url string) {
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		onTurn()
+		fmt.Fprint(w, `{"status":"completed"}`)
+	}))
+	r := runner.New(runner.Config{Control: f.Service, Identity: execution.Runner{Name: "r", Instance: "1"}, Slots: 1,
+		Spool: f.TempDir(), FreeSpaceFloor: floor, Log: zerolog.Nop()})
+	var running sync.WaitGroup
+	running.Go(func() { r.Run(execution.Pools()) })
+	f.Cleanup(func() {
+		r.Interrupt()
+		running.Wait()
+		agent.Close()
+	})
+	return agent.URL
+}
+
+// until follows the log itself, and so reads nothing through the faulty store.
+func (f *fixture) until(eventType string) (types string) {
+	for cursor := (eventstore.Cursor{}); !strings.Contains(types, eventType); {
+		f.must(f.store.Await(f.Context(), cursor.After))
+		entries, err := f.store.ReadAll(f.Context(), cursor, 100)
+		f.must(err)
+		for _, e := range entries {
+			types, cursor = types+" "+eventstore.Decode(e.Record).Type, e.Cursor()
+		}
+	}
+	return types
+}
+
+func TestAStoreErrorNeverSpendsATurn(t *testing.T) {
+	f := setUp(t)
+	var calls atomic.Int32
+	f.create("e", f.run(0, func() {
+		if calls.Add(1) == 1 {
+			f.store.refuse.Store(3)
+		} else {
+			f.store.loseReply.Store(1)
+		}
+	}), 3)
+	want := " token.created execution.created lease.acquired" + strings.Repeat(" turn.started turn.finished", 3) + " execution.ended"
+	if got := f.until("execution.ended"); got != want || calls.Load() != 3 {
+		t.Errorf("%d calls, and the events%s", calls.Load(), got)
+	}
+}
+
+func TestAWarmTurnIsOneAppendAndNoRead(t *testing.T) {
+	f := setUp(t)
+	url := f.run(0, func() {})
+	appends, reads := f.store.appends.Load(), f.store.reads.Load()
+	f.create("e", url, 10)
+	f.until("execution.ended")
+	// Beside the turns: creating, and taking the lease.
+	if appends, reads = f.store.appends.Load()-appends, f.store.reads.Load()-reads; appends != 10+2 || reads != 1 {
+		t.Errorf("%d appends and %d reads", appends, reads)
+	}
+}
+
+func TestNoTurnStartsBelowTheFreeSpaceFloor(t *testing.T) {
+	f := setUp(t)
+	f.create("e", f.run(1<<62, func() { t.Error("the agent was called") }), 1)
+	if got := f.until("barrier.parked"); strings.Contains(got, "turn.started") {
+		t.Error(got)
+	}
+}
+
+func TestARepeatAfterALostReplyIsRecognised(t *testing.T) {
+	f := setUp(t)
+	f.create("e", "http://127.0.0.1:1", 1)
+	f.admin.Key = "k"
+	f.store.loseReply.Store(1)
+	if _, err := f.Extend(t.Context(), f.admin, "e", 1, 0, ""); fault.CodeOf(err) != fault.Unavailable {
+		t.Fatal(err)
+	}
+	if view, err := f.Extend(t.Context(), f.admin, "e", 1, 0, ""); err != nil || view.Budget.Turns != 11 {
+		t.Errorf("%d turns, %v", view.Budget.Turns, err)
+	}
+}
+
+func TestAConflictIsDecidedAgain(t *testing.T) {
+	f := setUp(t)
+	f.create("e", "http://127.0.0.1:1", 1)
+	other := New(f.Config)
+	for i, s := range []*Service{other, f.Service, other, f.Service} {
+		if view, err := s.Extend(t.Context(), f.admin, "e", 1, 0, ""); err != nil || int(view.Budget.Turns) != 11+i {
+			t.Fatalf("%d turns, %v", view.Budget.Turns, err)
+		}
+	}
+}
+
+func TestOneOfManyRivalsGetsADirectory(t *testing.T) {
+	f := setUp(t)
+	race := func(from int) (winners []string) {
+		var mu sync.Mutex
+		var rivals sync.WaitGroup
+		for i := from; i < from+16; i++ {
+			id := fmt.Sprint("e", i)
+			f.create(id, "http://127.0.0.1:1", 1)
+			rivals.Go(func() {
+				if holder, err := f.Reserve(t.Context(), execution.Lease{Execution: id}, "/w"); err == nil && holder == "" {
+					mu.Lock()
+					defer mu.Unlock()
+					winners = append(winners, id)
+				}
+			})
+		}
+		rivals.Wait()
+		return winners
+	}
+	first := race(0)
+	if second := race(16); len(first) != 1 || len(second) != 0 {
+		t.Fatalf("winners: %v, then %v", first, second)
+	}
+	_, err := f.Cancel(t.Context(), f.admin, first[0], "")
+	if f.must(err); len(race(32)) != 1 {
+		t.Error("the reservation did not pass to one rival when its holder ended")
+	}
+}
+
+func TestAnEvictedAggregateIsLoadedAgain(t *testing.T) {
+	f := setUp(t)
+	f.create("e", "http://127.0.0.1:1", 1)
+	for i := range warmStreams + 1 {
+		_, err := f.executions.load(t.Context(), fmt.Sprint("other", i))
+		f.must(err)
+	}
+	reads := f.store.reads.Load()
+	view, err := f.Pause(t.Context(), f.admin, "e", "")
+	if f.must(err); view.Version != 1 || f.store.reads.Load() != reads+1 || f.executions.idle.Len() > warmStreams {
+		t.Errorf("version %d, with %d streams cached", view.Version, f.executions.idle.Len())
+	}
+}
+
+func TestTheClockTellsSleepFromTimePassing(t *testing.T) {
+	c := newClock()
+	now := c.now()
+	c.note(now, 3*time.Millisecond)
+	c.note(now, time.Hour)
+	if got := c.asleep(); len(got) != 1 || got[0] != (execution.Span{From: now.Add(-time.Hour), To: now}) {
+		t.Errorf("asleep: %v", got)
+	}
+}

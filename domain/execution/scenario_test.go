@@ -1,0 +1,234 @@
+package execution
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/document"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+// failer is a *testing.T or a *rapid.T.
+type failer interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+// A scenario speaks in commands and events. After each command it also replays
+// the new events from their JSON, which has to give the very same state.
+type scenario struct {
+	t        failer
+	state    State
+	replayed State
+	moment   Moment
+	runner   Runner
+	ready    Readiness
+
+	events []event.Data // of the last command
+	err    error
+}
+
+var (
+	start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	alice = access.Holder{Name: "alice"}
+	bob   = access.Holder{Name: "bob", Serial: 1}
+)
+
+func parseSpec(yaml string) (Spec, error) {
+	var spec Spec
+	doc, err := document.Parse("spec", []byte(yaml), MaxSpecBytes)
+	if err != nil {
+		return spec, err
+	}
+	if err := doc.Decode(&spec); err != nil {
+		return spec, err
+	}
+	spec = spec.WithDefaults()
+	return spec, doc.Locate(spec.Validate(nil, secret.Redactor{}.With("DB_PASSWORD=hunter2-hunter2")))
+}
+
+// given creates an execution from the rest of its spec.
+func given(t failer, yaml string) *scenario {
+	t.Helper()
+	spec, err := parseSpec("id: e\ngoal: g\nagent: claude\nworkspace: /w\n" + yaml)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	tokens := event.Fold(access.State{}, event.Meta{}, []event.Data{&access.TokenCreated{Name: "alice"}, &access.TokenCreated{Name: "bob"}})
+	s := &scenario{t: t, moment: Moment{Now: start, Tokens: &tokens}, runner: Runner{"r", "first"}}
+	return s.when(Create{Spec: spec, Owner: alice})
+}
+
+// running is given, with the first turn begun.
+func running(t *testing.T, yaml string) *scenario {
+	t.Helper()
+	return given(t, yaml).claims().then("lease.acquired turn.started")
+}
+
+func (s *scenario) when(c Command) *scenario {
+	s.t.Helper()
+	version := s.state.version + 1
+	if !s.state.Exists() {
+		version = 0
+	}
+	before := s.state
+	s.state, s.events, s.err = Decide(s.state, c, s.moment)
+	if !reflect.DeepEqual(before, s.replayed) {
+		s.t.Fatalf("%T changed a snapshot", c)
+	}
+	for i, e := range s.events {
+		data, err := event.Encode(e)
+		if err == nil {
+			err = event.Apply(&s.replayed, event.Meta{Version: version + int64(i), Time: s.moment.Now}, e.EventType(), event.Schema, data)
+		}
+		if err != nil {
+			s.t.Fatalf("replay %s: %v", e.EventType(), err)
+		}
+	}
+	if !reflect.DeepEqual(s.state, s.replayed) {
+		s.t.Fatalf("replay differs after %T:\n%+v\n%+v", c, s.state, s.replayed)
+	}
+	return s
+}
+
+func (s *scenario) then(types string) *scenario {
+	s.t.Helper()
+	var got []string
+	for _, e := range s.events {
+		got = append(got, e.EventType())
+	}
+	if s.err != nil || strings.Join(got, " ") != types {
+		s.t.Fatalf("got events %q and error %v\nwant %q", strings.Join(got, " "), s.err, types)
+	}
+	return s
+}
+
+func (s *scenario) refused(code fault.Code, says string) *scenario {
+	s.t.Helper()
+	if fault.CodeOf(s.err) != code || !strings.Contains(s.err.Error(), says) || len(s.events) > 0 {
+		s.t.Fatalf("got %v (%s), want %s with %q", s.err, fault.CodeOf(s.err), code, says)
+	}
+	return s
+}
+
+func (s *scenario) expect(what string, got, want any) *scenario {
+	s.t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		s.t.Fatalf("%s is %+v, want %+v", what, got, want)
+	}
+	return s
+}
+
+func (s *scenario) is(status Status, turns int) *scenario {
+	s.t.Helper()
+	v := s.state.Summary()
+	return s.expect("status and turns", []any{v.Status, v.TurnsStarted}, []any{status, turns})
+}
+
+func (s *scenario) failedWith(code string) *scenario {
+	s.t.Helper()
+	return s.expect("status", s.state.Summary().Status, StatusFailed).expect("code", s.state.Summary().Error.Code, code)
+}
+
+func (s *scenario) verified(want bool) *scenario {
+	s.t.Helper()
+	return s.expect("status", s.state.Summary().Status, StatusDone).expect("verified", s.state.Summary().Verified, want)
+}
+
+// told checks the step and the kinds of feedback of the running turn.
+func (s *scenario) told(step, kinds string) *scenario {
+	s.t.Helper()
+	a, got := s.state.Running(s.runner), []string{}
+	for _, f := range a.Turn.Feedback {
+		got = append(got, f.Kind)
+	}
+	return s.expect("step and feedback", a.Spec.Steps[a.Step].Name+": "+strings.Join(got, " "), step+": "+kinds)
+}
+
+func (s *scenario) after(d time.Duration) *scenario {
+	s.moment.Now = s.moment.Now.Add(d)
+	return s
+}
+
+func (s *scenario) ticks(d time.Duration) *scenario {
+	s.t.Helper()
+	return s.after(d).when(Tick{})
+}
+
+// answer starts the report on the running task, or else on the work on offer.
+func (s *scenario) answer() Report {
+	s.t.Helper()
+	a := s.state.Running(s.runner)
+	if a == nil {
+		a = s.state.Offer(s.runner, s.state.Need().Pool)
+	}
+	if a == nil || a.Pool == "" {
+		s.t.Fatalf("there is no work for the runner: %+v", s.state.Need())
+	}
+	r := a.Report()
+	r.Ready = new(s.ready)
+	return r
+}
+
+func (s *scenario) reports(task TaskKind, fill func(*Report)) *scenario {
+	s.t.Helper()
+	r := s.answer()
+	s.expect("the task", r.Task, task)
+	fill(&r)
+	return s.when(r)
+}
+
+func (s *scenario) claims() *scenario {
+	s.t.Helper()
+	return s.reports(TaskPrepare, func(*Report) {})
+}
+
+func (s *scenario) agent(result TurnResult) *scenario {
+	s.t.Helper()
+	return s.reports(TaskTurn, func(r *Report) { r.Turn = &result })
+}
+
+func (s *scenario) completes() *scenario {
+	s.t.Helper()
+	return s.agent(TurnResult{})
+}
+
+func (s *scenario) waits(b Barrier) *scenario {
+	s.t.Helper()
+	return s.agent(TurnResult{Wait: &b})
+}
+
+func (s *scenario) errs(category Category, message string) *scenario {
+	s.t.Helper()
+	return s.agent(TurnResult{Error: &AgentError{Category: category, Message: message}})
+}
+
+func (s *scenario) checkExits(code int) *scenario {
+	s.t.Helper()
+	return s.reports(TaskCheck, func(r *Report) { r.Check = &CheckResult{ExitCode: &code} })
+}
+
+func (s *scenario) sees(isClear bool) *scenario {
+	s.t.Helper()
+	return s.reports(TaskWatch, func(r *Report) { r.Watch = &Sighting{Clear: isClear} })
+}
+
+func (s *scenario) sweeps() *scenario {
+	s.t.Helper()
+	return s.reports(TaskSweep, func(r *Report) { r.Sweep = &Sweep{} })
+}
+
+func (s *scenario) restarts() *scenario {
+	s.runner.Instance += "+"
+	return s
+}
+
+func (s *scenario) idle() *scenario {
+	s.t.Helper()
+	return s.expect("the need", s.state.Need(), Need{})
+}

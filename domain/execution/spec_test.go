@@ -1,0 +1,58 @@
+package execution
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestSpecRefusals(t *testing.T) {
+	for rest, want := range map[string]string{
+		"":                                       `agent: missing, and step "main" names none`,
+		"agent: [claude]":                        "spec:2: agent: want an agent's name",
+		"agent: {comand: [x]}":                   `agent.comand: unknown key "comand"`,
+		"agent: {command: make all}":             "agent.command: want a list, found text",
+		"agent: {command: [x], url: 'http://x'}": "exactly one of",
+		"agent: {url: 'file:///etc'}":            "agent.url: want an http",
+		"agent: {driver: hal}":                   "unknown driver",
+		"agent: {command: [x], env: {TURNLOG_TOKEN: '${A}'}}":        "does not start with TURNLOG_",
+		"agent: {command: [x], env: {GH_PAT: abc}}":                  "env.GH_PAT: looks like a secret",
+		"agent: {url: 'https://me:pw@host'}":                         "holds a secret (password)",
+		"agent: claude\nsteps: [{instruction: use hunter2-hunter2}]": "holds a secret (DB_PASSWORD)",
+		"agent: none":                                                                     "needs a gate",
+		"agent: claude\nbudget: {turns: 0}":                                               "spec:3: budget.turns: want a whole number above zero",
+		"agent: claude\nbudget: {cost_usd: 0}":                                            "want an amount above zero",
+		"agent: claude\nbudget: {turn_timeout: 30}":                                       "want a duration above zero, such as 90s",
+		"agent: claude\nbudget: {idle_turns: 3}":                                          "needs a workspace",
+		"agent: claude\nworkspace: {ref: main}":                                           "exactly one of repo and copy",
+		"agent: claude\nworkspace: {repo: --upload-pack=x}":                               "cannot start with -",
+		"agent: claude\nsteps: [{name: a}, {name: a}]":                                    "steps[1].name: another step",
+		"agent: claude\nsteps: [{gate: {}}]":                                              "a gate needs a check or a signal",
+		"agent: claude\nsteps: [{gate: {check: ' '}}]":                                    "want a command line",
+		"agent: claude\nsteps: [{gate: {check: true}}]":                                   "want a command line",
+		"agent: claude\nsteps:\n- gate:\n- name: b":                                       "spec:4: steps[0].gate: has no value",
+		"agent: claude\nbudget:\n  cost_usd:\n  turns: 1":                                 "spec:4: budget.cost_usd: has no value",
+		"agent: claude\nsteps: [{gate: {check: x, protect: [a]}}]":                        "needs a check and a workspace",
+		"agent: claude\nworkspace: /w\nsteps: [{gate: {check: x, protect: [../a, '[']}}]": "protect[0]: want a pattern inside the workspace, such as **/*_test.go\nspec:4: steps[0].gate.protect[1]",
+		"agent: claude\nsteps: [{gate: {check: x}, on_fail: b}, {name: b}]":               "this step or an earlier one",
+		"agent: none\nsteps: [{name: a, gate: {check: x}, on_fail: a}]":                   "has no agent",
+	} {
+		if _, err := parseSpec("goal: g\n" + rest); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q:\n got %v\nwant %s", rest, err, want)
+		}
+	}
+}
+
+func TestSpellingsOfOneSpecAreStoredAlike(t *testing.T) {
+	const want = `{"goal":"g","agent":"claude","budget":{"turns":10,"turn_timeout":"30m"},"steps":[{"name":"main","gate":{"check":["a","b"],"timeout":"24h"}}]}`
+	for _, text := range []string{
+		want,
+		`{"goal": "g", "agent": "claude", "workspace": null, "workspace_wait": null, "budget": {"turns": null, "cost_usd": null}, "steps": [{"gate": {"check": ["a", "b"]}}]}`,
+		"goal: g\nagent: claude\nsteps: [{gate: {check: [a, b]}}]",
+		"goal: g\nagent: claude\nlabels: {}\nbudget: {turn_timeout: 1800 S}\nsteps: [{skills: [], gate: {check: [a, b], timeout: 23h 60m}}]",
+	} {
+		if spec, err := parseSpec(text); err != nil || canonical(spec) != want {
+			t.Errorf("%q: %s, %v", text, canonical(spec), err)
+		}
+	}
+}

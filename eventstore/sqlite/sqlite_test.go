@@ -1,0 +1,92 @@
+package sqlite
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/storetest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func open(t testing.TB, path string) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func TestConformance(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) func() eventstore.Store {
+		path := filepath.Join(t.TempDir(), "a log? #1 %é.db")
+		return func() eventstore.Store { return open(t, path) }
+	})
+}
+
+func TestTheWriterSyncsEveryCommit(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "log.db"))
+	const full = 2
+	for pragma, want := range map[string]int{"synchronous": full, "fullfsync": 1} {
+		var got int
+		if err := s.writer.conn.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got); err != nil || got != want {
+			t.Errorf("%s is %d, want %d: %v", pragma, got, want, err)
+		}
+	}
+}
+
+func TestAFullDiskFailsTheAppendAndLeavesNoGap(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "log.db"))
+	pages := func(n int) {
+		if _, err := s.writer.conn.ExecContext(t.Context(), fmt.Sprint("PRAGMA max_page_count = ", n)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	records := [][]byte{[]byte("small"), []byte(strings.Repeat("x", 100<<10))}
+	pages(5)
+	if err := s.Append(t.Context(), "s", eventstore.Tip{}, records); err == nil || !strings.Contains(err.Error(), "full") {
+		t.Fatalf("an append to a full file: %v", err)
+	}
+	pages(1000)
+	if err := s.Append(t.Context(), "s", eventstore.Tip{}, records); err != nil {
+		t.Fatal(err)
+	}
+	if all, err := s.ReadAll(t.Context(), eventstore.Cursor{}, 10); err != nil || len(all) != 2 || all[0].Index != 0 {
+		t.Errorf("%d entries: %v", len(all), err)
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log.db")
+	s := open(t, path)
+	if _, err := s.writer.conn.ExecContext(t.Context(), "PRAGMA user_version = 99"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "upgrade Turnlog") {
+		t.Errorf("Open: %v", err)
+	}
+}
+
+func BenchmarkAppendFrom64Writers(b *testing.B) {
+	s := open(b, filepath.Join(b.TempDir(), "log.db"))
+	record := []byte(strings.Repeat("x", 300))
+	var streams atomic.Int32
+	b.SetParallelism(max(1, 64/runtime.GOMAXPROCS(0)))
+	b.RunParallel(func(pb *testing.PB) {
+		stream := fmt.Sprint("s", streams.Add(1))
+		for tip := (eventstore.Tip{}); pb.Next(); tip = tip.After(record) {
+			if err := s.Append(b.Context(), stream, tip, [][]byte{record}); err != nil {
+				b.Error(err)
+			}
+		}
+	})
+}
