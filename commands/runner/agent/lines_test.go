@@ -12,7 +12,7 @@ func TestALongStringIsShortenedAndItsLineStaysValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		tail := rapid.SliceOfN(rapid.SampledFrom([]string{`\"`, `\\`, `\u00e9`, `\n`, "x", "{"}), 0, 20).Draw(t, "tail")
 		text := strings.Repeat("x", maxString-rapid.IntRange(0, 20).Draw(t, "room")) + strings.Join(tail, "")
-		stream := `{"a":"` + text + `","b":"kept \" whole"}` + "\n\"unbalanced\n" + "[" + strings.Repeat("1,", maxLine/2) + "1]\n" + `{"b":"last"}`
+		stream := `{"a":"` + text + `","b":"kept \" whole"}` + "\n\"unbalanced\n" + `{"b":"last"}`
 		var got []string
 		lines := JSONLines{Line: func(line []byte) {
 			var v struct{ A, B string }
@@ -27,6 +27,15 @@ func TestALongStringIsShortenedAndItsLineStaysValid(t *testing.T) {
 			t.Fatalf("got %q", got)
 		}
 	})
+}
+
+func TestALinePastTheLimitIsDropped(t *testing.T) {
+	var got []string
+	lines := JSONLines{Line: func(line []byte) { got = append(got, string(line)) }}
+	_, _ = lines.Write([]byte("[" + strings.Repeat("1,", maxLine/2) + "1]\n{}\n"))
+	if len(got) != 1 || got[0] != "{}" {
+		t.Errorf("got %.100q", got)
+	}
 }
 
 func FuzzParseResult(f *testing.F) {
