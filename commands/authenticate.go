@@ -17,6 +17,8 @@ type Principal struct {
 	Role access.Role
 	// Execution is the one that an agent's token is good for.
 	Execution string
+	// Serial is that of the agent's launch.
+	Serial int64
 }
 
 const turnTokenPrefix = "tlt_"
@@ -59,5 +61,5 @@ func (s *Service) authenticateTurn(ctx context.Context, token string) (Principal
 	if !state.InTurn(serial) {
 		return Principal{}, fault.New(fault.Unauthenticated, "the turn that this token was made for is over")
 	}
-	return Principal{Holder: access.Holder{Name: "agent:" + id}, Role: access.Agent, Execution: id}, nil
+	return Principal{Holder: access.Holder{Name: agentActor(id)}, Role: access.Agent, Execution: id, Serial: serial}, nil
 }

@@ -2,87 +2,90 @@ package commands
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/turnlog/turnlog/domain/execution"
 )
 
-// Renew holds a lease while the turn or check with this serial runs. It returns
-// nil as soon as that has to stop, and an error when ctx ends.
-func (s *Service) Renew(ctx context.Context, lease execution.Lease, serial int64) error {
-	h := &hold{execution: lease.Execution, serial: serial, revoked: make(chan struct{}, 1)}
-	s.holds.add(h)
-	defer s.holds.remove(h)
-	state, err := s.executions.load(ctx, execution.Stream(lease.Execution))
-	if err != nil {
-		return err
-	}
-	s.holds.review(lease.Execution, &state)
-	select {
-	case <-h.revoked:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// Renew holds a lease while the task with this serial runs. It returns as soon
+// as that has to stop, and with an error when ctx ends.
+func (s *Service) Renew(ctx context.Context, lease execution.Lease, kind execution.TaskKind, serial int64) (execution.Stop, error) {
+	w := s.watchers.watchFor(lease.Execution, func(state *execution.State) bool { return state.Stop(kind, serial) != execution.GoOn })
+	defer s.watchers.forget(w)
+	for {
+		state, err := s.executions.load(ctx, execution.Stream(lease.Execution))
+		if stop := state.Stop(kind, serial); err != nil || stop != execution.GoOn {
+			return stop, err
+		}
+		select {
+		case <-w.signal:
+		case <-ctx.Done():
+			return execution.GoOn, ctx.Err()
+		}
 	}
 }
 
 // Progress says what an execution's agent or check is doing. It is no fact: it
 // is kept in memory, for as long as that runs.
 func (s *Service) Progress(id, activity string) {
-	s.holds.with(id, func(h *hold) { h.activity = activity })
+	s.watchers.each(id, func(w *watcher) { w.activity = activity })
 }
 
 // Activity returns the last Progress, redacted and cut to a line.
 func (s *Service) Activity(id string) (activity string) {
-	s.holds.with(id, func(h *hold) { activity = h.activity })
+	s.watchers.each(id, func(w *watcher) { activity = max(activity, w.activity) })
 	return execution.Cut(s.Secrets.Text(activity), 200)
 }
 
-type hold struct {
+// A watcher is a call that waits for an execution to change.
+type watcher struct {
 	execution string
-	serial    int64
-	revoked   chan struct{}
+	wants     func(*execution.State) bool
+	signal    chan struct{}
 	activity  string
 }
 
-// holds are the calls of Renew that are waiting, by execution.
-type holds struct {
+type watchers struct {
 	mu  sync.Mutex
-	all map[string]map[*hold]bool
+	all map[string][]*watcher
 }
 
-func (hs *holds) add(h *hold) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	if hs.all == nil {
-		hs.all = map[string]map[*hold]bool{}
-	}
-	if hs.all[h.execution] == nil {
-		hs.all[h.execution] = map[*hold]bool{}
-	}
-	hs.all[h.execution][h] = true
+func (ws *watchers) watch(id string) *watcher {
+	return ws.watchFor(id, func(*execution.State) bool { return true })
 }
 
-func (hs *holds) remove(h *hold) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	if delete(hs.all[h.execution], h); len(hs.all[h.execution]) == 0 {
-		delete(hs.all, h.execution)
+func (ws *watchers) watchFor(id string, wants func(*execution.State) bool) *watcher {
+	w := &watcher{execution: id, wants: wants, signal: make(chan struct{}, 1)}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.all == nil {
+		ws.all = map[string][]*watcher{}
 	}
+	ws.all[id] = append(ws.all[id], w)
+	return w
 }
 
-func (hs *holds) with(id string, visit func(*hold)) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	for h := range hs.all[id] {
-		visit(h)
+func (ws *watchers) forget(w *watcher) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.all[w.execution] = slices.DeleteFunc(ws.all[w.execution], func(other *watcher) bool { return other == w }); len(ws.all[w.execution]) == 0 {
+		delete(ws.all, w.execution)
 	}
 }
 
-func (hs *holds) review(id string, state *execution.State) {
-	hs.with(id, func(h *hold) {
-		if state.Revoked(h.serial) && len(h.revoked) == 0 {
-			h.revoked <- struct{}{}
+func (ws *watchers) each(id string, visit func(*watcher)) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range ws.all[id] {
+		visit(w)
+	}
+}
+
+func (ws *watchers) notify(id string, state *execution.State) {
+	ws.each(id, func(w *watcher) {
+		if len(w.signal) == 0 && w.wants(state) {
+			w.signal <- struct{}{}
 		}
 	})
 }

@@ -19,7 +19,7 @@ func (s *Service) Report(ctx context.Context, r execution.Report) (*execution.As
 	if err != nil || r.Task == execution.TaskWatch || r.Task == execution.TaskSweep {
 		return nil, err
 	}
-	next := out.state.Running(r.Lease.Runner)
+	next := out.state.Running(r.Lease)
 	if next != nil && next.Turn != nil {
 		next.Turn.Token = s.turnToken(id, next.Serial)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/reservation"
 	"github.com/turnlog/turnlog/domain/secret"
 	"github.com/turnlog/turnlog/eventstore"
@@ -23,9 +24,14 @@ type Config struct {
 	Store eventstore.Store
 	Blobs blob.Store
 	// Key is the log's secret key. It signs turn tokens, and keys request digests.
-	Key     []byte
-	Agents  execution.Catalog
+	Key    []byte
+	Agents execution.Catalog
+	Policy policy.Server
+	// Place is what tool calls are judged against, but for the workspace.
+	Place   policy.Place
 	Secrets secret.Redactor
+	// Environ is what ${VAR} in an agent stands for.
+	Environ []string
 }
 
 // A Service runs commands. It is safe for concurrent use.
@@ -36,7 +42,7 @@ type Service struct {
 	tokens       *repository[access.State, *access.State]
 	reservations *repository[reservation.State, *reservation.State]
 	offers       *offers
-	holds        holds
+	watchers     watchers
 }
 
 // New returns a Service on config.Store.
@@ -77,6 +83,17 @@ func (s *Service) sign(purpose string, parts ...string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
+// secretsOf also hides what an execution's own agents are given as secrets.
+func (s *Service) secretsOf(state *execution.State) secret.Redactor {
+	secrets := s.Secrets
+	for _, ref := range state.Spec().Agents() {
+		if ref.Inline != nil {
+			secrets = secrets.With(ref.Inline.Secrets(s.Environ)...)
+		}
+	}
+	return secrets
+}
+
 // execute runs one command on an execution, and tells runners what follows from it.
 func (s *Service) execute(ctx context.Context, id string, r request, command execution.Command) (outcome[execution.State], error) {
 	tokens, err := s.tokens.load(ctx, access.Stream)
@@ -84,13 +101,13 @@ func (s *Service) execute(ctx context.Context, id string, r request, command exe
 		return outcome[execution.State]{}, err
 	}
 	out, err := s.executions.do(ctx, execution.Stream(id), r, func(state execution.State, m event.Meta) (execution.State, events, error) {
-		return execution.Decide(state, command, execution.Moment{Now: m.Time, Actor: m.Actor, Asleep: s.clock.asleep(), Tokens: &tokens})
+		return execution.Decide(state, command, execution.Moment{Now: m.Time, Actor: m.Actor, Asleep: s.clock.asleep(), Tokens: &tokens, NoSelfApproval: s.Policy.NoSelfApproval})
 	})
 	if fault.CodeOf(err) == fault.NotFound {
 		return out, execution.NotFound(id)
 	}
 	if out.wrote {
-		s.holds.review(id, &out.state)
+		s.watchers.notify(id, &out.state)
 		if need := out.state.Need(); need.Pool != "" && need.Unless == "" {
 			s.Offer(need.Pool, id)
 		}

@@ -11,11 +11,11 @@ import (
 )
 
 // The agenda has a row for each execution that needs something. Rank orders a
-// pool by the index of the event that caused the need. Due rows have no pool,
-// and their rank is their time in microseconds.
+// pool by the index of the event that caused the need. Due is in microseconds.
 const agendaSchema = `
-CREATE TABLE agenda (id TEXT PRIMARY KEY, pool TEXT NOT NULL, rank INTEGER NOT NULL, unless TEXT NOT NULL) WITHOUT ROWID;
-CREATE INDEX agenda_by_pool ON agenda (pool, rank);`
+CREATE TABLE agenda (id TEXT PRIMARY KEY, pool TEXT NOT NULL, rank INTEGER NOT NULL, unless TEXT NOT NULL, due INTEGER) WITHOUT ROWID;
+CREATE INDEX agenda_by_pool ON agenda (pool, rank);
+CREATE INDEX agenda_by_due ON agenda (due) WHERE due IS NOT NULL;`
 
 type agendaView struct {
 	put, drop *sqlite.Bulk
@@ -23,20 +23,20 @@ type agendaView struct {
 
 func newAgendaView(writer *sql.Conn) *agendaView {
 	return &agendaView{
-		put:  sqlite.NewBulk(writer, "INSERT OR REPLACE INTO agenda (id, pool, rank, unless)", 4, ""),
+		put:  sqlite.NewBulk(writer, "INSERT OR REPLACE INTO agenda (id, pool, rank, unless, due)", 5, ""),
 		drop: sqlite.NewBulk(writer, "DELETE FROM agenda WHERE id IN (", 1, ")"),
 	}
 }
 
 func (a *agendaView) set(id string, need execution.Need, index int64) {
 	switch {
-	case need.Pool != "":
-		a.put.Add(id, string(need.Pool), index, need.Unless)
-	case !need.Due.IsZero():
-		// Rounded up, so that a tick never comes before its time.
-		a.put.Add(id, "", need.Due.Add(time.Microsecond-1).UnixMicro(), "")
-	default:
+	case need == execution.Need{}:
 		a.drop.Add(id)
+	case need.Due.IsZero():
+		a.put.Add(id, string(need.Pool), index, need.Unless, nil)
+	default:
+		// Rounded up, so that a tick never comes before its time.
+		a.put.Add(id, string(need.Pool), index, need.Unless, need.Due.Add(time.Microsecond-1).UnixMicro())
 	}
 }
 
@@ -59,11 +59,11 @@ func (v *Views) Ready(ctx context.Context, pool execution.Pool, instance string,
 // Due implements react.Agenda.
 func (v *Views) Due(ctx context.Context, now time.Time) (ids []string, next time.Time, err error) {
 	const atOnce = 4096
-	if ids, err = v.ids(ctx, "SELECT id FROM agenda WHERE pool = '' AND rank <= ? ORDER BY rank LIMIT ?", now.UnixMicro(), atOnce); err != nil {
+	if ids, err = v.ids(ctx, "SELECT id FROM agenda WHERE due <= ? ORDER BY due LIMIT ?", now.UnixMicro(), atOnce); err != nil {
 		return nil, next, err
 	}
 	var micros sql.Null[int64]
-	err = v.db.QueryRowContext(ctx, "SELECT min(rank) FROM agenda WHERE pool = '' AND rank > ?", now.UnixMicro()).Scan(&micros)
+	err = v.db.QueryRowContext(ctx, "SELECT min(due) FROM agenda WHERE due > ?", now.UnixMicro()).Scan(&micros)
 	if micros.Valid {
 		next = time.UnixMicro(micros.V)
 	}

@@ -78,7 +78,10 @@ func (v *Views) Events(ctx context.Context, f EventFilter) (Page[Event], error) 
 			break
 		}
 	}
-	return pageOf(events, f.Limit, func(i int) int64 { return events[i].Index }), nil
+	if len(events) > f.Limit {
+		return Page[Event]{events[:f.Limit], &events[f.Limit-1].Index}, nil
+	}
+	return Page[Event]{Items: events}, nil
 }
 
 func (v *Views) findEvents(ctx context.Context, f EventFilter, limit int) ([]Event, error) {
@@ -117,9 +120,11 @@ func (v *Views) readEvent(ctx context.Context, e *Event) error {
 }
 
 func mentions(data jsontext.Value, text string) bool {
-	if text == "" {
-		return true
-	}
+	return text == "" || bytes.Contains(bytes.ToLower(data), bytes.ToLower(inJSON(text)))
+}
+
+// inJSON spells text as it stands inside a JSON string.
+func inJSON(text string) []byte {
 	quoted, _ := json.Marshal(strings.ToValidUTF8(text, "")) // valid text always encodes
-	return bytes.Contains(bytes.ToLower(data), bytes.ToLower(quoted[1:len(quoted)-1]))
+	return quoted[1 : len(quoted)-1]
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -61,53 +60,22 @@ func (v *Views) awaitEnd(id string) (ended <-chan struct{}, forget func()) {
 	}
 }
 
-// A Page is part of a list. Next, if set, is the cursor for the rest.
-type Page[T any] struct {
-	Items []T
-	Next  *int64
-}
-
-// pageOf takes the rows of a query for one more than limit.
-func pageOf[T any](items []T, limit int, cursor func(i int) int64) Page[T] {
-	if len(items) <= limit {
-		return Page[T]{Items: items}
-	}
-	return Page[T]{items[:limit], new(cursor(limit - 1))}
-}
-
 // An ExecutionFilter selects executions. Its zero fields select all.
 type ExecutionFilter struct {
 	Status execution.Status
 	// Labels have the form name=value, and all must match.
 	Labels []string
-	Cursor *int64
-	Limit  int
+	Paging
 }
 
 // Executions lists executions, newest first.
 func (v *Views) Executions(ctx context.Context, f ExecutionFilter) (Page[execution.Summary], error) {
-	if err := v.CatchUp(ctx); err != nil {
-		return Page[execution.Summary]{}, err
-	}
-	q := query{text: "SELECT seq, summary FROM executions WHERE seq < ?", args: []any{int64(math.MaxInt64)}}
-	if f.Cursor != nil {
-		q.args[0] = *f.Cursor
-	}
+	q := query{text: "SELECT seq, summary FROM executions WHERE true"}
 	q.and(f.Status != "", "status = ?", string(f.Status))
 	for _, label := range f.Labels {
 		q.and(true, "seq IN (SELECT seq FROM labels WHERE label = ?)", label)
 	}
-	var seqs []int64
-	rows, err := v.db.QueryContext(ctx, q.text+" ORDER BY seq DESC LIMIT ?", append(q.args, f.Limit+1)...)
-	items, err := sqlite.Collect(rows, err, func(summary *execution.Summary) error {
-		var text []byte
-		seqs = append(seqs, 0)
-		if err := rows.Scan(&seqs[len(seqs)-1], &text); err != nil {
-			return err
-		}
-		return json.Unmarshal(text, summary)
-	})
-	return pageOf(items, f.Limit, func(i int) int64 { return seqs[i] }), err
+	return list[execution.Summary](ctx, v, q, f.Paging, newestFirst)
 }
 
 // Counts returns the number of executions in each status, without waiting for the head.
@@ -121,16 +89,4 @@ func (v *Views) Counts(ctx context.Context) (map[execution.Status]int, error) {
 		return err
 	})
 	return counts, err
-}
-
-// A query is SQL whose WHERE clause is still growing.
-type query struct {
-	text string
-	args []any
-}
-
-func (q *query) and(applies bool, condition string, args ...any) {
-	if applies {
-		q.text, q.args = q.text+" AND "+condition, append(q.args, args...)
-	}
 }

@@ -82,9 +82,12 @@ func (s *statusView) add(ctx context.Context, entry eventstore.Entry, record *ev
 	}
 	if errors.Is(err, eventstore.ErrUnreadable) {
 		s.log.Error().Err(err).Str("execution", id).Msg("an execution cannot be read, and will not run")
-		f.damage, err = err.Error(), nil
+		f.damage = err.Error()
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	return callsView{s.writer}.add(ctx, entry.Index, record, id, &f.state)
 }
 
 func (s *statusView) touch(id string, entry eventstore.Entry) *folded {

@@ -23,7 +23,7 @@ import (
 
 // layout changes with the tables, or with what a summary holds. Views of
 // another layout are rebuilt.
-const layout = 1
+const layout = 2
 
 const placeSchema = `
 CREATE TABLE place (layout INTEGER, after BLOB, count INTEGER, stream TEXT, version INTEGER, hash BLOB);`
@@ -87,7 +87,7 @@ func (v *Views) prepare(ctx context.Context) error {
 	var tables int
 	err := v.db.QueryRowContext(ctx, "SELECT count(*) FROM sqlite_schema").Scan(&tables)
 	if err == nil && tables == 0 {
-		_, err = v.db.ExecContext(ctx, "BEGIN;"+placeSchema+auditSchema+statusSchema+agendaSchema+
+		_, err = v.db.ExecContext(ctx, "BEGIN;"+placeSchema+auditSchema+statusSchema+agendaSchema+callsSchema+
 			fmt.Sprintf("INSERT INTO place VALUES (%d, '', 0, '', 0, ''); COMMIT", layout))
 	}
 	if err == nil {

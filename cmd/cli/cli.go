@@ -86,7 +86,8 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Work:", []*cobra.Command{a.runCommand(), a.followCommand(), a.statusCommand(), a.logsCommand()}},
 		{"Steer an execution:", a.steeringCommands()},
-		{"Operate:", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.doctorCommand(), a.versionCommand()}},
+		{"Decide:", a.approvalCommands()},
+		{"Operate:", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.doctorCommand(), a.hookCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +45,7 @@ func judge(subject, detail string, level string, err error) finding {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check the set-up; it starts no agent and changes nothing", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check the set-up; it starts agent CLIs to try their gates, but asks no model", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
 	}
 }
@@ -58,7 +59,7 @@ func (a *app) doctor(ctx context.Context) error {
 		judge("git", git, levelNote, gitErr),
 	}
 	if configErr == nil {
-		findings = append(findings, examineAgents(file)...)
+		findings = append(findings, examineAgents(ctx, file)...)
 	}
 	healthy := !slices.ContainsFunc(findings, func(f finding) bool { return f.Level == levelProblem })
 	err := a.print(struct {
@@ -123,15 +124,22 @@ func examineKeeper(ctx context.Context) finding {
 }
 
 // examineAgents takes a missing built-in agent for one that the user does not use.
-func examineAgents(file config.File) (findings []finding) {
-	r := runner.New(runner.Config{Agents: file.Agents, Environ: os.Environ(), Secrets: file.Secrets(os.Environ())})
+func examineAgents(ctx context.Context, file config.File) []finding {
+	spool, err := os.MkdirTemp("", "turnlog-doctor")
+	executable, executableErr := os.Executable()
+	if err := errors.Join(err, executableErr); err != nil {
+		return []finding{judge("agents", "", levelProblem, err)}
+	}
+	defer os.RemoveAll(spool)
+	r := runner.New(runner.Config{Agents: file.Agents, Environ: os.Environ(), Secrets: file.Secrets(os.Environ()), Spool: spool, Executable: executable})
+	var findings []finding
 	for _, name := range file.Agents.Names() {
-		level := levelNote
-		if _, configured := file.Agents[name]; configured {
-			level = levelProblem
+		p, err := r.Probe(ctx, name)
+		level := levelProblem
+		if _, configured := file.Agents[name]; !configured && p.Place == "" {
+			level, err = levelNote, fmt.Errorf("not installed: %w", err)
 		}
-		place, err := r.Locate(name)
-		findings = append(findings, judge("agent "+name, place, level, err))
+		findings = append(findings, judge("agent "+name, strings.TrimSpace(p.Place+" "+p.Version)+"; gate: "+p.Gate, level, err))
 	}
 	return findings
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,6 +45,7 @@ type follower struct {
 	screen  *screen
 	story   story
 	view    api.Execution
+	asker
 }
 
 // follow shows the execution that choose names, and ends with its outcome.
@@ -51,6 +53,9 @@ func (a *app) follow(ctx context.Context, maxWait time.Duration, choose func(*se
 	f := &follower{app: a, screen: newScreen(a.stdout)}
 	if a.json {
 		f.screen = newScreen(io.Discard)
+	}
+	if f.screen.live && inForeground(os.Stdin) {
+		f.typed = readLines(os.Stdin)
 	}
 	var err error
 	if f.session, err = a.connect(ctx, service.Host); err != nil {
@@ -105,8 +110,10 @@ func (f *follower) refresh(ctx context.Context, wait time.Duration) error {
 		return err
 	}
 	f.view = view
-	f.screen.progress(view)
-	return nil
+	if err = f.ask(ctx, view); f.open == nil {
+		f.screen.progress(view)
+	}
+	return err
 }
 
 // reconnect waits for a service that was meant to last, and takes over from

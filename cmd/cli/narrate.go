@@ -10,9 +10,9 @@ import (
 
 // A telling is one event in words.
 type telling struct {
-	text   string
-	color  color
-	output execution.Output
+	text    string
+	color   color
+	outputs []execution.Output
 	// evidence shows the end of the output even in a short story.
 	evidence bool
 	// minor leaves the event out of a short story.
@@ -23,8 +23,8 @@ func say(c color, format string, args ...any) telling {
 	return telling{text: strings.TrimRight(fmt.Sprintf(format, args...), ": "), color: c}
 }
 
-func (t telling) with(output execution.Output) telling {
-	t.output = output
+func (t telling) with(outputs ...execution.Output) telling {
+	t.outputs = outputs
 	return t
 }
 
@@ -67,13 +67,32 @@ func narrate(e api.Event) telling {
 	case *execution.TurnContinued:
 		return say(plain, "turn %d continued%s", f.Iteration, given(f.Feedback))
 	case *execution.TurnFinished:
-		return say(plain, "turn %d finished%s: %s", f.Iteration, spent(f.Trace), f.Summary).with(f.Transcript)
+		return say(plain, "turn %d finished%s: %s", f.Iteration, spent(f.Trace), f.Summary).with(f.Transcript, f.Diff)
 	case *execution.TurnFailed:
-		return say(red, "turn %d failed%s (%s): %s", f.Iteration, spent(f.Trace), f.Error.Category, f.Error.Message).with(f.Transcript)
+		return say(red, "turn %d failed%s (%s): %s", f.Iteration, spent(f.Trace), f.Error.Category, f.Error.Message).with(f.Transcript, f.Diff)
 	case *execution.TurnSuspended:
-		return say(yellow, "turn %d met a rate limit%s: %s", f.Iteration, spent(f.Trace), f.Error.Message).with(f.Transcript)
+		if f.Error == nil {
+			return say(yellow, "turn %d is cut for an approval, after a call%s", f.Iteration, spent(f.Trace)).with(f.Transcript, f.Diff)
+		}
+		return say(yellow, "turn %d met a rate limit%s: %s", f.Iteration, spent(f.Trace), f.Error.Message).with(f.Transcript, f.Diff)
 	case *execution.TurnInterrupted:
-		return say(yellow, "turn %d was interrupted (%s)", f.Iteration, f.Cause).with(f.Transcript)
+		return say(yellow, "turn %d was interrupted (%s)", f.Iteration, f.Cause).with(f.Transcript, f.Diff)
+	case *execution.TurnAborted:
+		return say(red, "the turn is stopped: %s", f.Error.Message)
+	case *execution.ToolCalled:
+		return narrateCall(f)
+	case *execution.ToolFinished:
+		return aside("call %s %s", f.CallID, f.Status).with(f.Result)
+	case *execution.ToolDeferred:
+		return aside("call %s has outlasted its hold", f.CallID)
+	case *execution.ApprovalRequested:
+		return say(yellow, "approval %s is requested: %s", f.ID, f.Message)
+	case *execution.ApprovalDecided:
+		return say(plain, "%s decided %s on %s: %s", e.Actor, f.Action, f.ID, f.Comment)
+	case *execution.ApprovalExpired:
+		return say(yellow, "approval %s has expired", f.ID)
+	case *execution.ApprovalWithdrawn:
+		return say(plain, "approval %s is withdrawn", f.ID)
 	case *execution.BarrierParked:
 		return say(yellow, "waiting for %s", f.Barrier)
 	case *execution.BarrierResumed:
@@ -87,11 +106,26 @@ func narrate(e api.Event) telling {
 	case *execution.GateStarted:
 		return aside("the %s of step %s started", f.Kind, f.Step)
 	case *execution.WorkspacePrepared:
+		if f.Unmatched != "" {
+			return say(yellow, "in %s, no file matches the protect pattern %s", f.Dir, f.Unmatched)
+		}
 		return aside("the workspace is %s", f.Dir)
 	case *execution.AgentBound:
 		return aside("the agent is bound to %q", f.Argv)
 	}
 	return aside("%s %s", e.Type, e.Data)
+}
+
+func narrateCall(e *execution.ToolCalled) telling {
+	why := e.Rule
+	if e.ApprovalID != "" {
+		why = "approval " + e.ApprovalID
+	}
+	t := say(yellow, "%s (%s): %s %s%s", e.Status, why, e.Tool, e.Args, e.LargeArgs.Text)
+	if e.Status == execution.CallPending || e.Status == execution.CallAllowed && e.ApprovalID == "" {
+		t.color, t.minor = faint, true
+	}
+	return t
 }
 
 func narrateEnd(e *execution.Ended) telling {

@@ -14,6 +14,7 @@ import (
 	"github.com/turnlog/turnlog/cmd/config"
 	"github.com/turnlog/turnlog/cmd/service"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
 )
 
 // goalFlags describe an execution without a spec file.
@@ -21,7 +22,9 @@ type goalFlags struct {
 	*pflag.FlagSet
 	id, agent, check, workspace string
 	noGate                      bool
-	protect                     []string
+	protect, allow, presets     []string
+	approvals                   string
+	plan                        bool
 	turns                       int
 	cost                        float64
 	turnTimeout                 time.Duration
@@ -33,6 +36,10 @@ func newGoalFlags() *goalFlags {
 	g.StringVar(&g.check, "check", "", "the shell `command` that has to pass")
 	g.BoolVar(&g.noGate, "no-gate", false, "run one turn, and verify nothing")
 	g.StringArrayVar(&g.protect, "protect", nil, "a `pattern` of files that the agent must not change; may be repeated")
+	g.StringArrayVar(&g.allow, "allow", nil, "a shell `pattern` that needs no approval, such as 'npm test *'; may be repeated")
+	g.StringSliceVar(&g.presets, "preset", nil, "a set of rules; `git` allows add, commit and a push that is not forced")
+	g.StringVar(&g.approvals, "approvals", policy.ModeAsk, "the `mode` for calls that would ask: ask, unattended (skip them) or auto (allow them)")
+	g.BoolVar(&g.plan, "plan", false, "plan mode: the agent may only read")
 	g.StringVar(&g.workspace, "workspace", ".", "the `directory` to work in")
 	g.StringVar(&g.id, "id", "", "the execution's `id`; running it again follows the same execution")
 	g.IntVar(&g.turns, "turns", 10, "the most turns to spend")
@@ -100,12 +107,27 @@ func (g *goalFlags) spec(goal string) (execution.Spec, error) {
 		ID: g.id, Goal: goal, Agent: execution.AgentRef{Name: g.agent}, Workspace: execution.Workspace{Dir: g.workspace},
 		Budget: execution.Budget{Turns: execution.Count(g.turns), CostUSD: execution.Dollars(g.cost), TurnTimeout: execution.Duration(g.turnTimeout)},
 	}
+	spec.Approvals = execution.Approvals{Mode: g.approvals, Presets: g.presets}
+	for _, pattern := range g.allow {
+		// An empty pattern would make a rule for all of shell.
+		if strings.TrimSpace(pattern) == "" {
+			return spec, refusal("--allow needs a pattern, such as 'npm test *'")
+		}
+		spec.Approvals.Rules = append(spec.Approvals.Rules, policy.Rule{Allow: policy.Shell, Command: pattern})
+	}
+	if g.plan {
+		spec.Mode = execution.ModePlan
+	}
 	switch {
-	case g.turns <= 0 || g.turnTimeout <= 0 || g.Changed("cost") && (!(g.cost > 0) || g.cost > execution.MaxCostUSD):
+	case g.cost > execution.MaxCostUSD:
+		return spec, refusal("--cost is past the limit of $%d", int(execution.MaxCostUSD))
+	case g.noGate && len(g.protect) > 0:
+		return spec, refusal("--protect needs --check: it is the gate that looks at protected files")
+	case g.turns <= 0 || g.turnTimeout <= 0 || g.Changed("cost") && !(g.cost > 0):
 		return spec, refusal("--turns, --turn-timeout and --cost have to be above zero")
 	case strings.TrimSpace(g.check) != "":
 		spec.Steps = []execution.Step{{Gate: &execution.Gate{Check: execution.CheckCommand{Line: g.check}, Protect: g.protect}}}
-	case !g.noGate || len(g.protect) > 0:
+	case !g.noGate:
 		return spec, refusal("say what shows that the work is done: --check 'COMMAND', or --no-gate to take the agent's word")
 	}
 	return spec, anchor(&spec.Workspace, ".")
@@ -153,7 +175,7 @@ func (a *app) validate(spec execution.Spec) error {
 		return err
 	}
 	spec = spec.WithDefaults()
-	return spec.Validate(file.Agents, file.Secrets(os.Environ()))
+	return spec.Validate(file.Agents, file.Policy, file.Secrets(os.Environ()))
 }
 
 func (a *app) detach(ctx context.Context, s *session, spec execution.Spec) error {

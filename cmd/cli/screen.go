@@ -92,6 +92,8 @@ func doing(v api.Execution) string {
 		return "stopping its processes"
 	case v.Over() || v.Status == execution.StatusPaused:
 		return with(strings.ReplaceAll(string(v.Status), "_", " "), v.Reason)
+	case len(v.Approvals) > 0:
+		return "waiting for approval " + strings.Join(v.Approvals, ", ")
 	case v.Barrier != nil:
 		return "waiting for " + v.Barrier.String()
 	case v.Phase == execution.PhaseTurn:
@@ -121,6 +123,8 @@ func next(v api.Execution, served bool) string {
 		return "turnlog logs " + v.ID
 	case v.Status == execution.StatusPaused:
 		return "turnlog resume " + v.ID
+	case len(v.Approvals) > 0:
+		return "turnlog approvals " + v.Approvals[0]
 	case v.Barrier != nil && v.Barrier.Kind == execution.BarrierSignal:
 		return "turnlog signal " + v.ID + " " + v.Barrier.Name
 	case served:

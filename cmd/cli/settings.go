@@ -98,13 +98,16 @@ func (s *settings) readVariables(cmd *cobra.Command) (err error) {
 
 func (s *settings) folder() datadir.Folder { return datadir.Folder(s.data) }
 
+// folderExists reports whether there can be anything to read, so that looking makes no folder.
+func (s *settings) folderExists() bool {
+	return s.url != "" || s.folder().Read(datadir.AdminToken) != ""
+}
+
 func (a *app) serviceConfig(mode service.Mode) (c service.Config, err error) {
-	c = service.Config{Mode: mode, Listen: a.listen, Slots: a.slots, Version: version()}
-	// A broken config must not stand between a person and the record, or a cancel.
-	if mode >= service.Host {
-		if c.File, err = config.Load(a.config); err != nil {
-			return c, err
-		}
+	c = service.Config{Mode: mode, Witness: a.witness, Listen: a.listen, Slots: a.slots, Version: version()}
+	// Every mode needs the config, for its secrets and its policy.
+	if c.File, err = config.Load(a.config); err != nil {
+		return c, err
 	}
 	level := zerolog.WarnLevel
 	if a.logLevel != "" {

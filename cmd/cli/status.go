@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/turnlog/turnlog/cmd/datadir"
 	"github.com/turnlog/turnlog/cmd/service"
 	"github.com/turnlog/turnlog/http/api"
 )
@@ -26,6 +25,11 @@ func (a *app) statusCommand() *cobra.Command {
 		Use: "status [ID]", Short: "Show one execution, or list the newest",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && !a.folderExists() {
+				return a.print(api.List[api.Execution]{}, func() {
+					fmt.Fprintf(a.stdout, "No executions: %s has no log yet. `turnlog run --help` shows how to start one.\n", a.data)
+				})
+			}
 			return a.withSession(cmd.Context(), service.Answer, func(s *session) error {
 				if len(args) == 1 {
 					return a.showExecution(cmd.Context(), s, args[0])
@@ -112,6 +116,9 @@ func (a *app) showExecution(ctx context.Context, s *session, id string) error {
 		row("Cost", spent)
 		row("Agent said", v.Summary.Summary)
 		row("Workspace", v.Workspace)
+		for _, artifact := range v.Artifacts {
+			row("Artifact", artifact.Path+"  "+artifact.SHA256+artifact.Note)
+		}
 		row("Labels", strings.Join(labels, ", "))
 		row("Updated", v.UpdatedAt.Local().Format(time.DateTime))
 		fmt.Fprintf(table, "Next:\t%s\n", next(v, s.own == nil))
@@ -120,19 +127,12 @@ func (a *app) showExecution(ctx context.Context, s *session, id string) error {
 }
 
 // completeID offers the ids of the newest executions.
-func (a *app) completeID(cmd *cobra.Command, args []string, _ string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-	if len(args) > 0 || a.readVariables(cmd) != nil || a.url == "" && a.folder().Read(datadir.AdminToken) == "" {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
-	defer cancel()
-	// With no answer, there is nothing to offer.
-	_ = a.withSession(ctx, service.Answer, func(s *session) error {
+func (a *app) completeID(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return a.complete(cmd, args, func(ctx context.Context, s *session) (ids []cobra.Completion, err error) {
 		page, err := s.Executions(ctx, nil)
 		for _, v := range page.Items {
 			ids = append(ids, cobra.CompletionWithDesc(v.ID, string(v.Status)+": "+oneLine(v.Goal, 50)))
 		}
-		return err
+		return ids, err
 	})
-	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/turnlog/turnlog/commands/runner/agent/claude"
+	"github.com/turnlog/turnlog/commands/runner"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/http/api"
@@ -62,21 +62,30 @@ func (s *story) tellEvent(ctx context.Context, c *client.Client, e api.Event) er
 		layout, width = time.DateTime, 2*execution.MaxSummary
 	}
 	s.screen.line(s.screen.paint(faint, e.Time.Local().Format(layout)) + "  " + s.screen.paint(t.color, oneLine(t.text, width)))
+	for _, output := range t.outputs {
+		if err := s.tellOutput(ctx, c, output, t.evidence); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *story) tellOutput(ctx context.Context, c *client.Client, output execution.Output, evidence bool) error {
 	switch {
-	case s.full && t.output.Blob != "":
-		content, err := c.Blob(ctx, t.output.Blob)
+	case s.full && output.Blob != "":
+		content, err := c.Blob(ctx, output.Blob)
 		if fault.CodeOf(err) == fault.NotFound {
-			return s.quote(strings.NewReader(t.output.Text + "\n[the whole output, blob " + t.output.Blob + ", is missing]"))
+			return s.quote(strings.NewReader(output.Text + "\n[the whole output, blob " + output.Blob + ", is missing]"))
 		} else if err != nil {
 			return err
 		}
 		defer content.Close()
 		return s.quote(content)
 	case s.full:
-		return s.quote(strings.NewReader(t.output.Text))
-	case t.evidence:
+		return s.quote(strings.NewReader(output.Text))
+	case evidence:
 		const shown = 8
-		lines := strings.Split(strings.TrimSpace(t.output.Text), "\n")
+		lines := strings.Split(strings.TrimSpace(output.Text), "\n")
 		return s.quote(strings.NewReader(strings.Join(lines[max(0, len(lines)-shown):], "\n")))
 	}
 	return nil
@@ -93,7 +102,7 @@ func (s *story) quote(output io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		text, isStream := claude.Readable(line)
+		text, isStream := runner.Readable(line)
 		if !isStream {
 			text = string(line) + "\n"
 		}

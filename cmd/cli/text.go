@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/turnlog/turnlog/domain/execution"
@@ -30,13 +31,19 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
+// inForeground reports whether reading the file would read a terminal, and not stop a background job.
+func inForeground(file *os.File) bool {
+	group, err := unix.IoctlGetInt(int(file.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(int32(group)) == unix.Getpgrp()
+}
+
 func noColor() bool { return os.Getenv("NO_COLOR") != "" }
 
-// printable spells out whatever could steer a terminal or reorder its text.
+// printable spells out whatever could steer a terminal, or reorder or hide text.
 func printable(text string) string {
 	var b strings.Builder
-	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+	for _, r := range text {
+		if r != '\n' && r != '\t' && !unicode.IsPrint(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)

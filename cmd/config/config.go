@@ -12,6 +12,7 @@ import (
 	"github.com/turnlog/turnlog/domain/document"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
@@ -22,12 +23,13 @@ type File struct {
 	// Path is where it was read; "" if there is none.
 	Path   string            `json:"-"`
 	Agents execution.Catalog `json:"agents"`
+	Policy policy.Server     `json:"policy"`
 }
 
 // Load reads the config at path. With no path it reads the default one, if that is there.
 func Load(path string) (File, error) {
 	if path == "" {
-		path = filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "config.yaml")
+		path = filepath.Join(Folder(), "config.yaml")
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return File{}, nil
 		}
@@ -39,6 +41,7 @@ func Load(path string) (File, error) {
 	}
 	var flaws fault.List
 	file.Agents.Validate(&flaws, "agents")
+	policy.ValidateRules(&flaws, "policy.rules", file.Policy.Rules)
 	return file, doc.Locate(flaws.Err())
 }
 
@@ -46,13 +49,7 @@ func Load(path string) (File, error) {
 func (f File) Secrets(environ []string) secret.Redactor {
 	r := secret.Redactor{}.With(environ...)
 	for _, agent := range f.Agents {
-		for _, settings := range []map[string]string{agent.Env, agent.Headers} {
-			for name, value := range settings {
-				if !execution.Reference.MatchString(value) {
-					r = r.With(name + "=" + value)
-				}
-			}
-		}
+		r = r.With(agent.Secrets(environ)...)
 	}
 	return r
 }
@@ -78,6 +75,9 @@ func ReadDocument(path string, limit int, v any) (*document.Document, error) {
 func unreadable(path string, err error) error {
 	return fault.New(fault.Invalid, "cannot read %s: %v", path, errors.Unwrap(err))
 }
+
+// Folder is where the config is by default.
+func Folder() string { return folder("XDG_CONFIG_HOME", ".config") }
 
 // DataFolder is the default of --data.
 func DataFolder() string { return folder("XDG_DATA_HOME", ".local/share") }

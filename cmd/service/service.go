@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -17,7 +18,9 @@ import (
 	"github.com/turnlog/turnlog/commands"
 	"github.com/turnlog/turnlog/commands/react"
 	"github.com/turnlog/turnlog/commands/runner"
+	"github.com/turnlog/turnlog/commands/runner/workspace"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/eventstore/blob"
 	"github.com/turnlog/turnlog/eventstore/feed"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
@@ -46,6 +49,7 @@ const FreeSpaceFloor = 128 << 20
 type Config struct {
 	Mode    Mode
 	File    config.File
+	Witness string
 	Listen  Listen
 	Slots   int
 	Version string
@@ -97,11 +101,24 @@ func (s *Service) openLog(ctx context.Context) error {
 	}
 	s.commands = commands.New(commands.Config{
 		Store: s.store, Blobs: blobs, Key: key, Agents: s.config.File.Agents, Secrets: s.config.File.Secrets(os.Environ()),
+		Policy: s.config.File.Policy, Place: s.place(), Environ: os.Environ(),
 	})
 	s.AdminToken, err = s.commands.EnsureAdmin(ctx, s.folder.Read(datadir.AdminToken), func(secret string) error {
 		return s.folder.Write(datadir.AdminToken, secret+"\n")
 	})
 	return err
+}
+
+// place keeps agents' tools from the log, from the config that holds their policy, and from the workspace locks.
+func (s *Service) place() policy.Place {
+	files := workspace.Files{}
+	p := policy.Place{Home: files.Real(config.Home()), Files: files}
+	for _, path := range []string{string(s.folder.Folder), config.Folder(), s.config.File.Path, s.config.Listen.Key, s.config.Witness, filepath.Join(config.StateFolder(), "locks")} {
+		if abs, err := filepath.Abs(path); path != "" && err == nil {
+			p.Private = append(p.Private, files.Real(abs))
+		}
+	}
+	return p
 }
 
 func (s *Service) followLog(ctx context.Context) (err error) {
@@ -149,11 +166,14 @@ func (s *Service) startWork(ctx context.Context) error {
 }
 
 func (s *Service) startRunner(identity execution.Runner) {
+	// If either is missing, a hook fails, and its call is denied.
+	executable, _ := os.Executable()
+	certificate, _ := os.ReadFile(s.config.Listen.Certificate)
 	c := runner.Config{
 		Control: s.commands, Identity: identity, Slots: s.config.Slots, Agents: s.config.File.Agents,
 		URL: s.Server.URL, Environ: os.Environ(), Secrets: s.commands.Secrets,
-		Spool: s.folder.Path(datadir.Spool), State: config.StateFolder(), Private: []string{string(s.folder.Folder)},
-		FreeSpaceFloor: FreeSpaceFloor, Log: s.config.Log,
+		Spool: s.folder.Path(datadir.Spool), State: config.StateFolder(), Private: s.commands.Place.Private,
+		Certificate: string(certificate), Executable: executable, FreeSpaceFloor: FreeSpaceFloor, Log: s.config.Log,
 	}
 	pools := execution.Pools()
 	if s.config.Mode == Tidy {

@@ -12,7 +12,6 @@ import (
 	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
 	"github.com/turnlog/turnlog/domain/execution"
-	"github.com/turnlog/turnlog/domain/secret"
 )
 
 // A resolvedAgent is an agent as this runner would start it.
@@ -29,21 +28,13 @@ func (r *Runner) resolve(ref execution.AgentRef) (*resolvedAgent, error) {
 		return nil, err
 	}
 	a := &resolvedAgent{Agent: definition, driver: r.drivers[definition.Kind()]}
+	if a.driver == nil {
+		return nil, fmt.Errorf("this runner has no driver for %s", definition.Kind())
+	}
 	if a.program, err = a.driver.Program(definition); err == nil && a.program != "" {
 		a.program, err = findProgram(a.program)
 	}
 	return a, err
-}
-
-// Locate returns the executable or address of a named agent, without starting
-// it, or says why it could not run.
-func (r *Runner) Locate(name string) (string, error) {
-	a, err := r.resolve(execution.AgentRef{Name: name})
-	if err != nil {
-		return "", err
-	}
-	v := visit{Runner: r, agents: map[string]*resolvedAgent{name: a}}
-	return r.Secrets.Text(a.program + a.URL), v.resolveEnvironment()
 }
 
 // findProgram leaves a relative path as it is: it belongs to a workspace that
@@ -81,41 +72,16 @@ func (v *visit) resolveAgents() (err error) {
 
 func (v *visit) resolveEnvironment() (err error) {
 	for _, a := range v.agents {
-		if a.Env, err = v.expand(a.Env); err != nil {
+		v.hidden = append(v.hidden, a.Secrets(v.Environ)...)
+		if a.Env, err = execution.Expand(a.Env, v.Environ); err != nil {
 			return err
 		}
-		if a.Headers, err = v.expand(a.Headers); err != nil {
+		if a.Headers, err = execution.Expand(a.Headers, v.Environ); err != nil {
 			return err
 		}
 	}
 	v.secrets = v.Secrets.With(v.hidden...)
 	return nil
-}
-
-// expand resolves each ${VAR}, and notes the values that are secrets.
-func (v *visit) expand(settings map[string]string) (expanded map[string]string, err error) {
-	expanded = maps.Clone(settings)
-	for name, text := range settings {
-		expanded[name] = execution.Reference.ReplaceAllStringFunc(text, func(reference string) string {
-			variable := reference[len("${") : len(reference)-len("}")]
-			i := slices.IndexFunc(v.Environ, func(e string) bool { return strings.HasPrefix(e, variable+"=") })
-			if i < 0 {
-				err = fmt.Errorf("%s needs the variable %s, which is not set for the service", name, variable)
-				return ""
-			}
-			value := v.Environ[i][len(variable)+1:]
-			v.hide(name, value)
-			return value
-		})
-		v.hide(name, expanded[name])
-	}
-	return expanded, err
-}
-
-func (v *visit) hide(name, value string) {
-	if secret.IsName(name) {
-		v.hidden = append(v.hidden, name+"="+value)
-	}
 }
 
 // inWorkspace resolves a path as a process in the workspace would.

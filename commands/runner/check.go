@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/keeper"
 	"github.com/turnlog/turnlog/commands/runner/transcript"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
@@ -44,10 +43,10 @@ func (v *visit) runCheckCommand(ctx context.Context, gate *execution.Gate, resul
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(gate.Timeout), errTimeout)
 	defer cancel()
-	spool, l := transcript.New(v.spoolPath(), v.secrets), launcher{visit: v}
+	spool, l := transcript.New(v.spoolPath(), v.secrets), launcher{visit: v, dir: v.tree.Dir}
 	exit, err := l.run(ctx, program, nil, keeper.Program{
 		Launch: keeper.Launch{Argv: argv, Merge: true},
-		Stdout: spool.Source(func(text string) { v.progress(agent.LastLine(text)) }),
+		Stdout: spool.Source(v.progress),
 	})
 	l.close()
 	result.Output = v.finish(spool)

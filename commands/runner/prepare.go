@@ -2,26 +2,30 @@ package runner
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/keeper"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
 	"github.com/turnlog/turnlog/domain/execution"
 )
 
 // prepare does all that comes before the first process, in the order of the phases.
-func (v *visit) prepare(lease execution.Lease) *execution.Readiness {
+func (v *visit) prepare(a *execution.Assignment) *execution.Readiness {
 	for _, stage := range []struct {
 		phase execution.Phase
 		run   func() error
 	}{
 		{execution.PhaseResolveAgent, v.resolveAgents},
 		{execution.PhaseResolveEnvironment, v.resolveEnvironment},
-		{execution.PhaseProvisionWorkspace, v.provision},
+		{execution.PhaseProvisionWorkspace, func() error { return v.provision(a) }},
 	} {
 		if err := stage.run(); err != nil {
 			return v.unready(stage.phase, err)
@@ -32,7 +36,7 @@ func (v *visit) prepare(lease execution.Lease) *execution.Readiness {
 		return ready
 	}
 	// An earlier visit may be just leaving.
-	holder, err := v.occupy(lease, v.site.Dir, 200*time.Millisecond)
+	holder, err := v.occupy(a.Lease, v.site.Dir, 200*time.Millisecond)
 	if err == nil && holder == "" {
 		err = v.recordBaseline()
 	}
@@ -70,7 +74,7 @@ func (r *Runner) diskFull() bool {
 
 // provision finds or makes the workspace. Once the log names a directory, that
 // is the one: half-done work is never replaced by a fresh copy.
-func (v *visit) provision() (err error) {
+func (v *visit) provision(a *execution.Assignment) (err error) {
 	own := filepath.Join(v.State, "workspaces", v.id+"-"+string(v.mark[:8]))
 	dir := v.site.Dir
 	switch w := v.spec.Workspace; {
@@ -81,13 +85,34 @@ func (v *visit) provision() (err error) {
 	case w.Fresh == nil:
 		dir = w.Dir
 	default:
-		dir, err = own, workspace.Make(v.claiming, *w.Fresh, own, v.Environ)
+		dir, err = own, v.makeFresh(a, own)
 	}
 	if err == nil {
 		v.site.Dir, err = workspace.Find(dir)
 	}
-	v.tree = workspace.Tree{Dir: v.site.Dir, Env: v.Environ, Private: v.Private}
+	v.tree = workspace.Tree{Dir: v.site.Dir, Env: v.Environ, Private: v.Private, Scratch: v.spoolPath() + ".git"}
 	return err
+}
+
+// makeFresh runs git under a keeper, so that a clone ends with a cancel or a crash.
+func (v *visit) makeFresh(a *execution.Assignment, dir string) error {
+	ctx, cancel := v.whileWanted(v.claiming, a)
+	defer cancel(nil)
+	return workspace.Make(ctx, *v.spec.Workspace.Fresh, dir, func(ctx context.Context, in string, args ...string) error {
+		program, err := findProgram("git")
+		if err != nil {
+			return err
+		}
+		var said agent.LastWords
+		l := launcher{visit: v, dir: in}
+		defer l.close()
+		exit, err := l.run(ctx, program, map[string]string{"GIT_TERMINAL_PROMPT": "0"},
+			keeper.Program{Launch: keeper.Launch{Argv: append([]string{"git"}, args...)}, Stderr: &said})
+		if err == nil && !exit.OK() {
+			err = errors.New(said.After("git " + args[0]))
+		}
+		return err
+	})
 }
 
 // occupy reserves and locks dir, or names who has it.
@@ -115,6 +140,7 @@ func (v *visit) recordBaseline() error {
 	if err := errors.Join(err, encodeErr); err != nil {
 		return fmt.Errorf("list the protected files: %w", err)
 	}
+	v.site.Unmatched = strings.Join(baseline.Unmatched(patterns), ", ")
 	v.site.Baseline, err = persist(v.claiming, v.Log, func() (string, error) { return v.Control.PutBlob(v.claiming, bytes.NewReader(text)) })
 	return err
 }

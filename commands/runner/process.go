@@ -14,23 +14,23 @@ import (
 // program leaves running lasts until the next one, or until close.
 type launcher struct {
 	*visit
-	keeper  *keeper.Keeper
-	jobKept bool
+	dir         string
+	keeper      *keeper.Keeper
+	jobKept     bool
+	scratchMade bool
 }
 
-// run starts a program in the workspace, with env on top of the runner's environment.
+// run starts a program in dir, with env on top of the runner's environment.
 func (l *launcher) run(ctx context.Context, program string, env map[string]string, p keeper.Program) (exit keeper.Exit, err error) {
 	l.close()
 	if ctx.Err() != nil {
 		return exit, context.Cause(ctx)
 	}
-	if l.spec.Workspace.IsZero() {
-		if err := os.MkdirAll(l.tree.Dir, 0o700); err != nil {
-			return exit, &keeper.StartError{Cause: err.Error()}
-		}
+	if err := l.makeDir(); err != nil {
+		return exit, &keeper.StartError{Cause: err.Error()}
 	}
-	p.Path, p.Dir = l.inWorkspace(program), l.tree.Dir
-	own := map[string]string{"PWD": l.tree.Dir, "TURNLOG_EXECUTION": l.id}
+	p.Path, p.Dir = l.inWorkspace(program), l.dir
+	own := map[string]string{"PWD": l.dir, "TURNLOG_EXECUTION": l.id}
 	maps.Copy(own, env)
 	p.Env = slices.DeleteFunc(slices.Clone(l.Environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -44,6 +44,14 @@ func (l *launcher) run(ctx context.Context, program string, env map[string]strin
 		return exit, err
 	}
 	return l.keeper.Wait(ctx)
+}
+
+// makeDir makes the empty folder of an execution that has no workspace.
+func (l *launcher) makeDir() error {
+	if !l.spec.Workspace.IsZero() {
+		return nil
+	}
+	return os.MkdirAll(l.dir, 0o700)
 }
 
 // keep reports whether pid is a process of the last program, which now stays alive.
@@ -64,6 +72,6 @@ func (l *launcher) close() {
 		l.Log.Error().Err(err).Str("execution", l.id).Msg("cannot make sure that its processes have ended")
 	}
 	if l.keeper = nil; l.spec.Workspace.IsZero() && !l.jobKept {
-		_ = os.Remove(l.tree.Dir) // only if the program left nothing in it
+		_ = os.Remove(l.dir) // only if the program left nothing in it
 	}
 }

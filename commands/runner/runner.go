@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -14,9 +15,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/commands/runner/agent"
-	"github.com/turnlog/turnlog/commands/runner/agent/claude"
-	"github.com/turnlog/turnlog/commands/runner/agent/command"
 	"github.com/turnlog/turnlog/commands/runner/agent/httpagent"
+	"github.com/turnlog/turnlog/commands/runner/workspace"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/secret"
@@ -31,8 +31,12 @@ type Control interface {
 	Reserve(ctx context.Context, lease execution.Lease, dir string) (holder string, err error)
 	// Report returns the next turn or check of the same execution, or nil.
 	Report(ctx context.Context, r execution.Report) (*execution.Assignment, error)
-	// Renew returns nil as soon as the task with this serial has to stop.
-	Renew(ctx context.Context, lease execution.Lease, serial int64) error
+	// Renew returns as soon as the task with this serial has to stop.
+	Renew(ctx context.Context, lease execution.Lease, kind execution.TaskKind, serial int64) (execution.Stop, error)
+	// CallTool, FinishTool and Written are about the tool calls of the turn with this serial.
+	CallTool(ctx context.Context, id string, serial int64, r execution.CallRequest) (execution.Answer, error)
+	FinishTool(ctx context.Context, lease execution.Lease, serial int64, o execution.CallOutcome) error
+	Written(ctx context.Context, lease execution.Lease) ([]string, error)
 	Progress(execution, activity string)
 	PutBlob(ctx context.Context, content io.Reader) (string, error)
 	OpenBlob(ctx context.Context, name string) (io.ReadCloser, error)
@@ -47,6 +51,10 @@ type Config struct {
 	Agents execution.Catalog
 	// URL is where agents reach the service.
 	URL string
+	// Certificate is the service's own, in PEM, if it speaks TLS.
+	Certificate string
+	// Executable is turnlog itself, which agent CLIs run as their hook.
+	Executable string
 	// Environ is what agents and checks inherit, less Turnlog's own variables.
 	Environ []string
 	Secrets secret.Redactor
@@ -73,6 +81,8 @@ const (
 // A Runner starts agents and checks.
 type Runner struct {
 	Config
+	// folder tells this data folder from a copy of it, and lasts when it is moved.
+	folder  uint64
 	http    httpagent.Driver
 	drivers map[string]agent.Driver
 	slots   map[execution.Pool]chan struct{}
@@ -95,7 +105,9 @@ func New(config Config) *Runner {
 		// One look at a time, so that a free workspace goes to whoever has waited longest.
 		execution.PoolWatch: make(chan struct{}, 1),
 	}}
-	r.drivers = map[string]agent.Driver{execution.KindCommand: command.Driver{}, execution.KindURL: r.http, "claude": claude.Driver{}}
+	r.drivers = maps.Clone(drivers)
+	r.drivers[execution.KindURL] = r.http
+	r.folder = workspace.Inode(config.Spool)
 	r.reporting, r.stopReporting = context.WithCancelCause(context.Background())
 	r.running, r.stopRunning = context.WithCancelCause(r.reporting)
 	r.claiming, r.stopClaiming = context.WithCancel(r.running)

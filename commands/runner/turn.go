@@ -1,10 +1,11 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,21 +19,12 @@ var errTimeout = errors.New("it ran out of time")
 
 func (v *visit) runTurn(ctx context.Context, a *execution.Assignment) *execution.TurnResult {
 	key, _ := v.spec.AgentOf(a.Step)
-	resolved, step := v.agents[key], &v.spec.Steps[a.Step]
-	before := v.fingerprint()
-	call := &agent.Call{
-		Agent: resolved.Agent, Request: v.request(ctx, a), Order: a.Turn, Gate: step.Gate,
-		SessionSeed: string(v.mark) + "/" + key + "/" + step.Role,
-		Callback:    agent.Callback{URL: v.URL, Token: a.Turn.Token},
-		Private:     v.Private, Secrets: v.secrets, Transcript: transcript.New(v.spoolPath(), v.secrets),
-		Progress: v.progress,
-	}
-	l := &launcher{visit: v}
-	call.Run = func(ctx context.Context, p keeper.Program) (keeper.Exit, error) {
-		env := map[string]string{"TURNLOG_URL": v.URL, "TURNLOG_TOKEN": a.Turn.Token}
-		maps.Copy(env, resolved.Env)
-		return l.run(ctx, resolved.program, env, p)
-	}
+	resolved, gate := v.agents[key], &gate{visit: v, turn: a}
+	before := v.snapshot()
+	call := v.newCall(ctx, a, resolved.Agent)
+	request := sent(call)
+	call.Gate, call.Callback = gate, agent.Callback{URL: v.URL, Token: a.Turn.Token}
+	l := v.equip(call, resolved)
 
 	// The monotonic clock stands still while the machine sleeps.
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(a.Turn.TimeLeft), errTimeout)
@@ -40,39 +32,88 @@ func (v *visit) runTurn(ctx context.Context, a *execution.Assignment) *execution
 	start := time.Now()
 	result := resolved.driver.Call(ctx, call)
 	if result.Error != nil && ctx.Err() != nil {
-		result = stopped(context.Cause(ctx), a.Turn, result.Trace)
+		result.Error, result.Interrupted = stopped(context.Cause(ctx), a.Turn)
+	}
+	if err := gate.unchecked.Load(); err != nil && result.Interrupted == "" {
+		result.Error = agent.Failure(execution.CategorySetup, "a tool call that ran could not be checked against the gate: %v", *err).Error
 	}
 	result.DurationMS = time.Since(start).Milliseconds()
-	result.Transcript = v.finish(call.Transcript)
-	v.redact(&result)
+	result.Request, result.Transcript = v.keep(request), v.finish(call.Transcript)
+	v.redact(&result.TurnResult)
 
-	if b := result.Wait; b != nil && b.Kind == execution.BarrierPID {
+	if b := result.Wait; b != nil && b.Kind == execution.BarrierPID && result.Error == nil {
 		b.Birth, b.Job = keeper.Birth(b.PID), l.keep(b.PID)
 	}
 	l.close()
-	if after := v.fingerprint(); before != "" && after != "" {
-		result.Changed = new(before != after)
+	if l.scratchMade {
+		v.restore()
 	}
-	return &result
+	v.recordChanges(a, before, &result)
+	return &result.TurnResult
 }
 
-func (v *visit) progress(activity string) {
-	if activity != "" {
-		v.Control.Progress(v.id, activity)
+// equip gives a call all that it needs to start its agent.
+func (v *visit) equip(call *agent.Call, resolved *resolvedAgent) *launcher {
+	l := &launcher{visit: v, dir: v.tree.Dir}
+	call.Dir, call.Secrets, call.Progress = v.tree.Dir, v.secrets, v.progress
+	call.Transcript = transcript.New(v.spoolPath(), v.secrets)
+	call.Env = map[string]string{"TURNLOG_URL": call.Callback.URL, "TURNLOG_TOKEN": call.Callback.Token}
+	if v.Certificate != "" {
+		call.Env["TURNLOG_CERTIFICATE"] = v.Certificate
+	}
+	maps.Copy(call.Env, resolved.Env)
+	call.Getenv = func(name string) string {
+		if value, ok := call.Env[name]; ok {
+			return value
+		}
+		if i := slices.IndexFunc(v.Environ, func(e string) bool { return strings.HasPrefix(e, name+"=") }); i >= 0 {
+			return v.Environ[i][len(name)+1:]
+		}
+		return ""
+	}
+	call.Scratch = func() (string, error) {
+		l.scratchMade = true
+		return v.scratchPath(), errors.Join(os.MkdirAll(v.scratchPath(), 0o700), l.makeDir())
+	}
+	call.Run = func(ctx context.Context, p keeper.Program) (keeper.Exit, error) {
+		return l.run(ctx, resolved.program, call.Env, p)
+	}
+	return l
+}
+
+func (v *visit) scratchPath() string { return v.spoolPath() + ".scratch" }
+
+// restore puts back what a driver has changed. Its notes stay if that fails, for the next try.
+func (v *visit) restore() {
+	var err error
+	for _, driver := range v.drivers {
+		if restorer, ok := driver.(agent.Restorer); ok {
+			err = errors.Join(err, restorer.Restore(v.scratchPath()))
+		}
+	}
+	if err == nil {
+		err = os.RemoveAll(v.scratchPath())
+	}
+	if err != nil {
+		v.Log.Error().Err(err).Str("execution", v.id).Msg("cannot put back the files that its driver changed")
 	}
 }
 
-// stopped is the result of a call that the runner cut short.
-func stopped(cause error, order *execution.TurnOrder, trace execution.Trace) execution.TurnResult {
-	result := execution.TurnResult{Interrupted: execution.CauseShutdown}
+func (v *visit) progress(text string) {
+	if line := agent.LastLine(v.secrets.Text(text)); line != "" && v.Control != nil {
+		v.Control.Progress(v.id, line)
+	}
+}
+
+// stopped says what became of a call that the runner cut short.
+func stopped(cause error, order *execution.TurnOrder) (_ *execution.AgentError, interrupted string) {
 	switch {
 	case errors.Is(cause, errTimeout):
-		result = agent.Failure(execution.CategoryUnknown, "the agent timed out: it ran for the whole turn_timeout of %s", order.Timeout)
+		return agent.Failure(execution.CategoryUnknown, "the agent timed out: it ran for the whole turn_timeout of %s", order.Timeout).Error, ""
 	case errors.Is(cause, errRevoked):
-		result.Interrupted = execution.CauseCanceled
+		return nil, execution.CauseCanceled
 	}
-	result.Trace = trace
-	return result
+	return nil, execution.CauseShutdown
 }
 
 // redact covers every text of a result that an agent chose.
@@ -86,53 +127,4 @@ func (v *visit) redact(r *execution.TurnResult) {
 	if r.Error != nil {
 		r.Error.Message = v.secrets.Text(r.Error.Message)
 	}
-}
-
-// fingerprint is "" if no budget asks for it, or if the service is stopping.
-func (v *visit) fingerprint() string {
-	if v.spec.Budget.IdleTurns == 0 {
-		return ""
-	}
-	fingerprint, _ := v.tree.Fingerprint(v.running)
-	return fingerprint
-}
-
-func (v *visit) request(ctx context.Context, a *execution.Assignment) agent.Request {
-	step := &v.spec.Steps[a.Step]
-	r := agent.Request{
-		SchemaVersion: "1.0", RunID: v.id, DefinitionID: a.Definition, CurrentStep: step.Name,
-		Iteration: a.Turn.Iteration, MaxTurns: a.Turn.MaxTurns, Goal: v.spec.Goal, Role: step.Role,
-		NextAction: agent.NextAction{
-			Status: "continue", Summary: cmp.Or(step.Instruction, v.spec.Goal), Skills: step.Skills, Operations: step.Operations,
-		},
-	}
-	if a.Turn.Session != nil {
-		r.AgentSession = a.Turn.Session.ID
-	}
-	for _, f := range a.Turn.Feedback {
-		r.Feedback = append(r.Feedback, agent.Feedback{Kind: f.Kind, Text: strings.Trim(f.Lead+"\n"+v.feedbackText(ctx, f), "\n")})
-	}
-	return r
-}
-
-// feedbackText gives what a person sent whole, and of a program's output as
-// much as is worth an agent's attention.
-func (v *visit) feedbackText(ctx context.Context, f execution.Feedback) string {
-	if f.Output.Blob == "" {
-		return f.Output.Text
-	}
-	limit := int64(32 << 10)
-	if f.Kind == execution.FeedbackMessage || f.Kind == execution.FeedbackSignal {
-		limit = f.Output.Size
-	}
-	content, err := v.openBlob(ctx, f.Output.Blob)
-	if err == nil {
-		defer content.Close()
-		var text string
-		if text, err = execution.Excerpt(content, f.Output.Size, limit); err == nil {
-			return text
-		}
-	}
-	v.Log.Warn().Err(err).Str("execution", v.id).Msg("cannot read a blob; the agent gets the excerpt in the log")
-	return f.Output.Text
 }

@@ -9,11 +9,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
+	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/keeper"
 	"github.com/turnlog/turnlog/commands/runner/transcript"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
@@ -37,7 +41,7 @@ type visit struct {
 }
 
 func (r *Runner) visit(a *execution.Assignment) *visit {
-	sum := sha256.Sum256(fmt.Append(nil, r.Spool, "\n", a.Lease.Execution, "\n", a.Created.UnixMicro()))
+	sum := sha256.Sum256(fmt.Append(nil, r.folder, "\n", a.Lease.Execution, "\n", a.Created.UnixMicro()))
 	return &visit{
 		Runner: r, id: a.Lease.Execution, spec: a.Spec, site: a.Site, secrets: r.Secrets,
 		mark: keeper.Mark(hex.EncodeToString(sum[:16])),
@@ -50,7 +54,10 @@ func (v *visit) work(a *execution.Assignment) {
 	for a != nil {
 		report, err := v.do(a)
 		if err == nil {
-			a, err = persist(v.reporting, v.Log, func() (*execution.Assignment, error) { return v.Control.Report(v.reporting, report) })
+			a, err = v.report(report)
+		}
+		if code := fault.CodeOf(err); code == fault.LimitExceeded || code == fault.Invalid {
+			a, err = v.report(v.unrecordable(report, err))
 		}
 		if err != nil {
 			v.Log.Error().Err(err).Str("execution", v.id).Msg("cannot record its work; the next start recovers it")
@@ -59,11 +66,26 @@ func (v *visit) work(a *execution.Assignment) {
 	}
 }
 
+func (v *visit) report(r execution.Report) (*execution.Assignment, error) {
+	return persist(v.reporting, v.Log, func() (*execution.Assignment, error) { return v.Control.Report(v.reporting, r) })
+}
+
+// unrecordable stands in for a report that the log refuses, and would refuse again.
+func (v *visit) unrecordable(r execution.Report, err error) execution.Report {
+	r.Ready = v.unready(execution.PhaseResolveAgent, fmt.Errorf("the runner's report cannot be recorded: %w", err))
+	if r.Turn != nil {
+		usage := r.Turn.Usage
+		r.Turn = new(agent.Failure(execution.CategorySetup, "%s", r.Ready.Failure.Message).TurnResult)
+		r.Turn.Usage = usage
+	}
+	return r
+}
+
 func (v *visit) do(a *execution.Assignment) (report execution.Report, err error) {
 	report = a.Report()
 	switch a.Task {
 	case execution.TaskPrepare:
-		report.Ready = v.prepare(a.Lease)
+		report.Ready = v.prepare(a)
 	case execution.TaskTurn:
 		report.Turn = supervise(v, a, v.runTurn)
 		report.Ready = v.readiness()
@@ -73,7 +95,7 @@ func (v *visit) do(a *execution.Assignment) (report execution.Report, err error)
 	case execution.TaskWatch:
 		report.Watch = v.watch(a)
 	case execution.TaskSweep:
-		report.Sweep, err = v.sweep()
+		report.Sweep, err = v.sweep(a)
 	}
 	if v.claiming.Err() != nil {
 		report.Ready = nil
@@ -83,16 +105,25 @@ func (v *visit) do(a *execution.Assignment) (report execution.Report, err error)
 
 var errRevoked = errors.New("it is no longer wanted")
 
-// supervise runs a turn or check in a slot of its pool, with a context that
-// ends on shutdown or when the service takes the task back.
-func supervise[R any](v *visit, a *execution.Assignment, run func(context.Context, *execution.Assignment) R) R {
-	ctx, cancel := context.WithCancelCause(v.running)
-	defer cancel(nil)
+// whileWanted returns a context that ends when the service takes the task back.
+func (v *visit) whileWanted(ctx context.Context, a *execution.Assignment) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		if _, err := persist(ctx, v.Log, func() (struct{}, error) { return struct{}{}, v.Control.Renew(ctx, a.Lease, a.Serial) }); err == nil {
+		stop, err := persist(ctx, v.Log, func() (execution.Stop, error) { return v.Control.Renew(ctx, a.Lease, a.Task, a.Serial) })
+		if stop == execution.StopSoon {
+			rest(ctx, time.Second)
+		}
+		if err == nil {
 			cancel(errRevoked)
 		}
 	}()
+	return ctx, cancel
+}
+
+// supervise runs a turn or check in a slot of its pool.
+func supervise[R any](v *visit, a *execution.Assignment, run func(context.Context, *execution.Assignment) R) R {
+	ctx, cancel := v.whileWanted(v.running, a)
+	defer cancel(nil)
 	v.takeSlot(ctx, a.Pool) // fails only with ctx, and then run starts nothing
 	return run(ctx, a)
 }
@@ -120,6 +151,7 @@ func (v *visit) dropSlot() {
 }
 
 func (v *visit) leave() {
+	v.tree.Forget()
 	v.unlock()
 	v.dropSlot()
 }
@@ -134,9 +166,9 @@ func (v *visit) unlock() {
 func (v *visit) spoolPath() string { return filepath.Join(v.Spool, string(v.mark)) }
 
 // collect moves the spooled output to where an event can name it.
-func (v *visit) collect() execution.Output {
+func (v *visit) collect(path string) execution.Output {
 	output, err := persist(v.reporting, v.Log, func() (execution.Output, error) {
-		return transcript.Collect(v.spoolPath(), func(content io.Reader) (string, error) { return v.Control.PutBlob(v.reporting, content) })
+		return transcript.Collect(path, v.putBlob)
 	})
 	if err != nil {
 		v.Log.Error().Err(err).Str("execution", v.id).Msg("cannot keep its output")
@@ -149,12 +181,27 @@ func (v *visit) collect() execution.Output {
 func (v *visit) finish(spool *transcript.Spool) (output execution.Output) {
 	err := spool.Close()
 	if !spool.Empty() {
-		output = v.collect()
+		output = v.collect(spool.Path())
 	}
 	if err != nil {
 		output.Text += "\n[some output could not be kept: " + v.secrets.Text(err.Error()) + "]"
 	}
 	return output
+}
+
+// keep makes an Output of text that is already redacted.
+func (v *visit) keep(text string) execution.Output {
+	output, err := persist(v.reporting, v.Log, func() (execution.Output, error) {
+		return execution.NewOutput(strings.NewReader(text), int64(len(text)), v.putBlob)
+	})
+	if err != nil {
+		return execution.Output{Text: output.Text}
+	}
+	return output
+}
+
+func (v *visit) putBlob(content io.Reader) (string, error) {
+	return v.Control.PutBlob(v.reporting, content)
 }
 
 func (v *visit) openBlob(ctx context.Context, name string) (io.ReadCloser, error) {

@@ -21,10 +21,17 @@ func (v *visit) watch(a *execution.Assignment) *execution.Sighting {
 }
 
 // sweep proves that no process of the execution is alive, and keeps what they printed.
-func (v *visit) sweep() (*execution.Sweep, error) {
+func (v *visit) sweep(a *execution.Assignment) (*execution.Sweep, error) {
 	killed, err := v.mark.Sweep(v.reporting)
 	if err != nil {
 		return nil, err
 	}
-	return &execution.Sweep{Killed: killed, Output: v.collect()}, nil
+	v.restore()
+	found := &execution.Sweep{Killed: killed, Output: v.collect(v.spoolPath())}
+	if a.Turn != nil {
+		key, _ := v.spec.AgentOf(a.Step)
+		agent, _ := v.Agents.Resolve(v.spec.Agents()[key]) // if it is gone from the config, it took a prompt
+		found.Request = v.keep(sent(v.newCall(v.reporting, a, agent)))
+	}
+	return found, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/secret"
 )
 
 // An AgentRef names an agent, or defines one in place.
@@ -31,14 +32,15 @@ func (r AgentRef) IsNone() bool { return r.Name == NoAgent }
 func (r AgentRef) MarshalJSON() ([]byte, error) { return marshalTextOr(r.Name, r.Inline) }
 
 func (r *AgentRef) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	return unmarshalTextOr(dec, '{', &r.Name, &r.Inline, "an agent's name, or one of {command: […]}, {url: …} and {driver: …}")
+	return unmarshalTextOr(dec, '{', &r.Name, &r.Inline, "an agent's name, or one of {command: […]}, {url: …}, {acp: […]} and {driver: …}")
 }
 
-// An Agent says how to call an agent: exactly one of Command, URL and Driver.
+// An Agent says how to call an agent: exactly one of Command, URL, ACP and Driver.
 type Agent struct {
 	Command []string          `json:"command,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+	ACP     []string          `json:"acp,omitempty"`
 	Driver  string            `json:"driver,omitempty"`
 	Path    string            `json:"path,omitempty"`
 	Args    []string          `json:"args,omitempty"`
@@ -49,19 +51,28 @@ type Agent struct {
 const (
 	KindCommand = "command"
 	KindURL     = "url"
+	KindACP     = "acp"
 )
+
+// SpeaksProtocol reports whether this kind of agent takes the turn protocol, and not a prompt.
+func SpeaksProtocol(kind string) bool { return kind == KindCommand || kind == KindURL }
+
+// reportsNoCost lists the drivers whose CLIs count tokens only.
+var reportsNoCost = []string{"codex", "cursor", "gemini"}
 
 // Drivers lists the vendor CLIs that Turnlog drives. Each is also an agent
 // that exists without config.
-func Drivers() []string { return []string{"claude"} }
+func Drivers() []string { return []string{"claude", "codex", "cursor", "gemini"} }
 
-// Kind returns KindCommand, KindURL or the name of a driver.
+// Kind returns KindCommand, KindURL, KindACP or the name of a driver.
 func (a *Agent) Kind() string {
 	switch {
 	case len(a.Command) > 0:
 		return KindCommand
 	case a.URL != "":
 		return KindURL
+	case len(a.ACP) > 0:
+		return KindACP
 	}
 	return a.Driver
 }
@@ -105,6 +116,38 @@ func (c Catalog) Validate(flaws *fault.List, path string) {
 // Reference matches ${VAR} in the values of env and headers.
 var Reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
+// Expand returns settings with each ${VAR} replaced by its value in environ.
+func Expand(settings map[string]string, environ []string) (expanded map[string]string, err error) {
+	expanded = maps.Clone(settings)
+	for name, text := range settings {
+		expanded[name] = Reference.ReplaceAllStringFunc(text, func(reference string) string {
+			variable := reference[len("${") : len(reference)-len("}")]
+			i := slices.IndexFunc(environ, func(e string) bool { return strings.HasPrefix(e, variable+"=") })
+			if i < 0 || strings.HasPrefix(variable, "TURNLOG_") {
+				err = fmt.Errorf("%s needs the variable %s, which the service does not have, or does not pass on", name, variable)
+				return ""
+			}
+			return environ[i][len(variable)+1:]
+		})
+	}
+	return expanded, err
+}
+
+// Secrets returns NAME=value for what the agent is given under a secret-looking
+// name: each whole value, and each variable in it.
+func (a *Agent) Secrets(environ []string) (entries []string) {
+	for _, settings := range []map[string]string{a.Env, a.Headers} {
+		for name, text := range settings {
+			for _, part := range append(Reference.FindAllString(text, -1), text) {
+				if expanded, err := Expand(map[string]string{name: part}, environ); err == nil && secret.IsName(name) {
+					entries = append(entries, name+"="+expanded[name])
+				}
+			}
+		}
+	}
+	return entries
+}
+
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	headerName   = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
@@ -112,16 +155,16 @@ var (
 
 func (a *Agent) validate(flaws *fault.List, path string) {
 	kinds := 0
-	for _, set := range []bool{len(a.Command) > 0, a.URL != "", a.Driver != ""} {
+	for _, set := range []bool{len(a.Command) > 0, a.URL != "", len(a.ACP) > 0, a.Driver != ""} {
 		if set {
 			kinds++
 		}
 	}
 	switch {
 	case kinds != 1:
-		flaws.Add(path, "an agent needs exactly one of command, url and driver")
-	case len(a.Command) > 0 && a.Command[0] == "":
-		flaws.Add(path+".command", "the program's name is empty")
+		flaws.Add(path, "an agent needs exactly one of command, url, acp and driver")
+	case slices.Index(slices.Concat(a.Command, a.ACP), "") == 0:
+		flaws.Add(path, "the program's name is empty")
 	case a.URL != "" && !isHTTP(a.URL):
 		flaws.Add(path+".url", "want an http:// or https:// address")
 	case a.Driver != "" && !slices.Contains(Drivers(), a.Driver):

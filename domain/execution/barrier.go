@@ -19,6 +19,7 @@ const (
 	BarrierBackoff   BarrierKind = "backoff"
 	BarrierWorkspace BarrierKind = "workspace"
 	BarrierDisk      BarrierKind = "disk"
+	BarrierApproval  BarrierKind = "approval"
 )
 
 // A Barrier is what a parked execution waits for. Its kind says which fields are set.
@@ -33,6 +34,7 @@ type Barrier struct {
 	Job       bool      `json:"job,omitzero" doc:"pid: the turn started it, and Turnlog keeps it"`
 	Dir       string    `json:"dir,omitempty" doc:"workspace, disk"`
 	Holder    string    `json:"holder,omitempty" doc:"workspace: who has it"`
+	Approval  string    `json:"approval_id,omitempty" doc:"approval: the first that is pending"`
 	TimeoutAt time.Time `json:"timeout_at,omitzero"`
 }
 
@@ -45,6 +47,8 @@ func (b Barrier) String() string {
 		return fmt.Sprintf("the end of process %d", b.PID)
 	case BarrierWorkspace:
 		return fmt.Sprintf("workspace %s, held by %s", b.Dir, b.Holder)
+	case BarrierApproval:
+		return "approval " + b.Approval
 	case BarrierDisk:
 		return "free space in " + b.Dir
 	case BarrierRateLimit:
@@ -189,9 +193,10 @@ func (d *decision) wake() bool {
 	switch {
 	case d.waiverDue():
 		return d.resume(resumedWaived)
-	case d.gateMet():
+	case d.gateCalls() && (d.wait != nil || b.Kind == BarrierSignal):
 		return d.resume(resumedMet)
-	case b.Kind == BarrierSignal && d.hasSignal(b.Name), !b.At.IsZero() && !d.Now.Before(b.At):
+	case b.Kind == BarrierSignal && d.hasSignal(b.Name), !b.At.IsZero() && !d.Now.Before(b.At),
+		b.Kind == BarrierApproval && len(d.pending()) == 0:
 		return d.resume(resumedReady)
 	case b.TimeoutAt.IsZero() || d.Now.Before(b.TimeoutAt) || b.watched() && !d.observed:
 		return false

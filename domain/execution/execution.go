@@ -1,7 +1,8 @@
 // Package execution is the aggregate of one piece of agent work.
 //
 // It is one stream but several parts, each a file with its own fields and
-// events: lifecycle, steps, turn, inbox, budget, barrier, lease and setup.
+// events: lifecycle, steps, turn, inbox, calls, approvals, budget, barrier,
+// lease and setup.
 // Each verb is a Command, and every command ends in settle.
 package execution
 
@@ -31,6 +32,8 @@ type State struct {
 	steps
 	turns
 	inbox
+	calls
+	approving
 	spending
 	waiting
 	leasing
@@ -45,7 +48,9 @@ type fact interface {
 var registry = event.NewRegistry(
 	&Created{}, &Paused{}, &Resumed{}, &Canceled{}, &Reopened{}, &Ended{},
 	&GateStarted{}, &GateEvaluated{}, &GateWaived{},
-	&TurnStarted{}, &TurnContinued{}, &TurnFinished{}, &TurnFailed{}, &TurnSuspended{}, &TurnInterrupted{},
+	&TurnStarted{}, &TurnContinued{}, &TurnFinished{}, &TurnFailed{}, &TurnSuspended{}, &TurnInterrupted{}, &TurnAborted{},
+	&ToolCalled{}, &ToolDeferred{}, &ToolFinished{},
+	&ApprovalRequested{}, &ApprovalDecided{}, &ApprovalExpired{}, &ApprovalWithdrawn{},
 	&MessageReceived{}, &SignalReceived{},
 	&BudgetExtended{},
 	&BarrierParked{}, &BarrierResumed{}, &BarrierExtended{}, &BarrierTimedOut{}, &JobEnded{},
@@ -73,6 +78,9 @@ func NotFound(id string) error {
 	return fault.New(fault.NotFound, "no execution has the id %.140q; `turnlog status` lists them", id)
 }
 
+// Spec returns the spec, which must not be changed.
+func (s *State) Spec() *Spec { return s.spec }
+
 // Version is the version of the last event.
 func (s *State) Version() int64 { return s.version }
 
@@ -89,6 +97,8 @@ type Moment struct {
 	Asleep []Span
 	// Tokens says who still has the right to run agents.
 	Tokens *access.State
+	// NoSelfApproval is the server's policy of that name.
+	NoSelfApproval bool
 }
 
 // A Span is a stretch of time.
@@ -101,7 +111,7 @@ type decision struct {
 	events []event.Data
 
 	// Set by a runner's report:
-	reporter Runner
+	reporter Lease
 	ready    *Readiness // nil: no runner can start anything now
 	observed bool       // the barrier's evidence was read just now
 }
@@ -128,7 +138,10 @@ func (d *decision) emit(e fact) {
 	d.Evolve(m, e)
 }
 
-// Tick lets time pass: it wakes or times out what is due.
+// Tick lets time pass: it wakes, expires or times out what is due.
 type Tick struct{}
 
-func (Tick) decide(*decision) error { return nil }
+func (Tick) decide(d *decision) error {
+	d.expireApprovals()
+	return nil
+}

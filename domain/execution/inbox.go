@@ -55,6 +55,9 @@ func (e *MessageReceived) apply(s *State, _ event.Meta) {
 
 func (e *SignalReceived) apply(s *State, _ event.Meta) {
 	s.signals = append(slices.Clip(s.signals), e)
+	if gate := s.current().Gate; gate != nil && gate.Signal == e.Name {
+		s.freshSignal = true
+	}
 }
 
 func (s *State) addFeedback(f Feedback) { s.feedback = append(slices.Clip(s.feedback), f) }

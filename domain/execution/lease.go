@@ -17,6 +17,7 @@ type Runner struct {
 type leasing struct {
 	runner Runner // the owner, or the last one
 	epoch  int
+	claim  int64
 	leased bool
 	task   *task // what the owner is running
 	// staleBefore is the version before which what a runner saw no longer counts.
@@ -33,6 +34,7 @@ type task struct {
 type LeaseAcquired struct {
 	Runner Runner `json:"runner"`
 	Epoch  int    `json:"epoch"`
+	Claim  int64  `json:"claim"`
 }
 
 // LeaseReleased gives the execution up with work left.
@@ -54,7 +56,7 @@ func (*LeaseReleased) EventType() string  { return "lease.released" }
 func (*LeaseReclaimed) EventType() string { return "recovery.reclaimed" }
 
 func (e *LeaseAcquired) apply(s *State, _ event.Meta) {
-	s.runner, s.epoch, s.leased = e.Runner, e.Epoch, true
+	s.runner, s.epoch, s.claim, s.leased = e.Runner, e.Epoch, e.Claim, true
 }
 
 func (*LeaseReleased) apply(s *State, _ event.Meta) { s.leased, s.task = false, nil }
@@ -64,10 +66,10 @@ func (d *decision) acquireLease() {
 		return
 	}
 	epoch := d.epoch
-	if d.reporter != d.runner {
+	if d.reporter.Runner != d.runner {
 		epoch++
 	}
-	d.emit(&LeaseAcquired{d.reporter, epoch})
+	d.emit(&LeaseAcquired{d.reporter.Runner, epoch, d.reporter.Claim})
 }
 
 // orphanedBy reports whether r has restarted while it held the lease.
@@ -82,12 +84,12 @@ func (d *decision) reclaim(found *Sweep) {
 		what = fmt.Sprintf("turn %d", d.started)
 	}
 	d.emit(&LeaseReclaimed{
-		LeaseAcquired: LeaseAcquired{d.reporter, d.epoch + 1},
+		LeaseAcquired: LeaseAcquired{d.reporter.Runner, d.epoch + 1, d.reporter.Claim},
 		Found:         kind, Step: d.current().Name, Iteration: d.started, Killed: found.Killed,
 		Detail: fmt.Sprintf("The runner stopped during %s of step %s. Processes still alive, and now ended: %d.", what, d.current().Name, found.Killed),
 	})
 	if kind == TaskTurn {
-		d.recordTurn(TurnResult{Interrupted: CauseCrash, Trace: Trace{Transcript: found.Output}})
+		d.recordTurn(TurnResult{Interrupted: CauseCrash, Trace: Trace{Request: found.Request, Transcript: found.Output}})
 	} else {
 		d.recordCheck(&CheckResult{Interrupted: true})
 	}
@@ -98,6 +100,9 @@ type Lease struct {
 	Execution string `json:"execution"`
 	Runner    Runner `json:"runner"`
 	Epoch     int    `json:"epoch"`
+	// Claim is the version at which the work was offered. It tells apart two
+	// offers that one runner has taken.
+	Claim int64 `json:"claim"`
 }
 
 // fence refuses any write of a runner that is no longer the owner.
@@ -108,16 +113,33 @@ func (s *State) fence(l Lease) error {
 	return nil
 }
 
-// Revoked reports whether the turn or check with this serial has to stop. A
-// snapshot from before it began knows nothing of it.
-func (s *State) Revoked(serial int64) bool {
-	if s.version < serial {
-		return false
+// A Stop says whether a running turn or check has to end.
+type Stop int
+
+// StopSoon gives an agent that was told to end its turn a moment to do so.
+const (
+	GoOn Stop = iota
+	StopSoon
+	StopNow
+)
+
+// Stop says what the task with this serial has to do. A snapshot from before it
+// began knows nothing of it. A cut waits for the calls that are still running.
+func (s *State) Stop(kind TaskKind, serial int64) Stop {
+	switch {
+	case s.canceled:
+		return StopNow
+	case s.version < serial || kind == TaskPrepare:
+		return GoOn
+	case s.task == nil || s.task.serial != serial || s.fatal != nil || s.waived && s.task.kind == TaskCheck:
+		return StopNow
+	case s.cut && s.open == 0 && s.stoppable():
+		return StopSoon
 	}
-	return s.task == nil || s.task.serial != serial || s.canceled || s.waived && s.task.kind == TaskCheck
+	return GoOn
 }
 
 // InTurn reports whether the call of the agent with this serial is still under way.
 func (s *State) InTurn(serial int64) bool {
-	return s.task != nil && *s.task == task{TaskTurn, serial} && !s.canceled
+	return s.task != nil && *s.task == task{TaskTurn, serial} && !s.canceled && s.fatal == nil
 }

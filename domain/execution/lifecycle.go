@@ -47,12 +47,14 @@ type Failure struct {
 
 // Codes of a Failure, beside the categories of agent errors.
 const (
-	CodeSetup          = "setup"
-	CodeAgentChanged   = "agent_changed"
-	CodeRepeatedError  = "repeated_error"
-	CodeWorkspaceBusy  = "workspace_busy"
-	CodeBarrierTimeout = "barrier_timeout"
-	CodeGateFailed     = "gate_failed"
+	CodeSetup            = "setup"
+	CodeAgentChanged     = "agent_changed"
+	CodeRepeatedError    = "repeated_error"
+	CodeWorkspaceBusy    = "workspace_busy"
+	CodeBarrierTimeout   = "barrier_timeout"
+	CodeGateFailed       = "gate_failed"
+	CodeUngatedToolCall  = "ungated_tool_call"
+	CodeForeignHookBlock = "foreign_hook_block"
 )
 
 type lifecycle struct {
@@ -60,6 +62,7 @@ type lifecycle struct {
 	definition string
 	agentKinds map[string]string
 	created    time.Time
+	creator    string
 	owner      access.Holder
 
 	paused      bool
@@ -120,7 +123,7 @@ func (*Reopened) EventType() string { return "execution.reopened" }
 func (*Ended) EventType() string    { return "execution.ended" }
 
 func (e *Created) apply(s *State, m event.Meta) {
-	s.lifecycle = lifecycle{spec: &e.Spec, definition: e.Definition, agentKinds: e.AgentKinds, created: m.Time, owner: e.Owner}
+	s.lifecycle = lifecycle{spec: &e.Spec, definition: e.Definition, agentKinds: e.AgentKinds, created: m.Time, creator: e.Owner.Name, owner: e.Owner}
 	s.budget = e.Spec.Budget
 }
 
@@ -270,6 +273,7 @@ func (c Cancel) decide(d *decision) error {
 		return d.wrongState("cancel")
 	default:
 		d.emit(&Canceled{Reason: c.Reason})
+		d.withdrawApprovals()
 	}
 	return nil
 }

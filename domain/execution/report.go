@@ -31,10 +31,12 @@ type Sweep struct {
 	Killed int `json:"killed"`
 	// Output is what those processes had printed.
 	Output Output `json:"output,omitzero"`
+	// Request is what the turn that was cut had been sent.
+	Request Output `json:"request,omitzero"`
 }
 
 func (r Report) decide(d *decision) error {
-	d.reporter = r.Lease.Runner
+	d.reporter = r.Lease
 	switch {
 	case r.Task == TaskPrepare:
 		return r.prepared(d)
@@ -51,7 +53,7 @@ func (r Report) decide(d *decision) error {
 }
 
 func (r Report) prepared(d *decision) error {
-	if d.leased && d.runner != d.reporter {
+	if d.leased && d.runner != r.Lease.Runner {
 		return fault.New(fault.RunAlreadyActive, "%s is held by runner %s at epoch %d", d.spec.ID, d.runner.Name, d.epoch)
 	}
 	if r.Serial >= d.staleBefore {
@@ -91,7 +93,7 @@ func (r Report) watched(d *decision) {
 
 func (r Report) swept(d *decision) {
 	switch {
-	case d.orphanedBy(d.reporter):
+	case d.orphanedBy(r.Lease.Runner):
 		d.reclaim(r.Sweep)
 	case d.jobUnwanted():
 		d.emit(&JobEnded{r.Sweep.Killed, r.Sweep.Output})

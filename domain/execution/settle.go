@@ -27,30 +27,22 @@ func (d *decision) move() bool {
 	case d.barrier != nil:
 		return d.wake()
 	case d.waiverDue():
+		d.withdrawApprovals()
 		return d.evaluated(GateEvaluated{Verdict: VerdictWaived})
 	case d.wait != nil:
 		return d.park(*d.wait)
-	case d.checkDue():
-		return d.startCheck()
-	case d.signalDue():
-		return d.evaluateSignal()
+	case len(d.pending()) > 0:
+		return d.park(Barrier{Kind: BarrierApproval, Approval: d.pending()[0].ID})
+	case d.evidenceDue() != "":
+		return d.evaluate(d.evidenceDue())
 	}
 	return d.startTurn()
 }
 
 func (d *decision) end(e Ended) bool {
+	d.withdrawApprovals()
 	d.emit(&e)
 	return false
-}
-
-func (d *decision) startCheck() bool {
-	if d.ready == nil {
-		return false
-	}
-	if d.prepare(false) {
-		d.emit(&GateStarted{Step: d.current().Name, Kind: GateCheck})
-	}
-	return true
 }
 
 func (d *decision) startTurn() bool {

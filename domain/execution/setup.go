@@ -19,6 +19,8 @@ type Site struct {
 	Dir string `json:"dir,omitempty"`
 	// Baseline is a blob that lists the protected files before the first turn.
 	Baseline string `json:"baseline,omitempty"`
+	// Unmatched names the protect patterns that matched no file then.
+	Unmatched string `json:"unmatched,omitempty"`
 }
 
 // An Identity is what a command agent consists of.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/policy"
 )
 
 // Limits of a spec, and of what is sent to an execution.
@@ -18,12 +20,15 @@ const (
 	MaxSignalBytes = 128 << 10
 	MaxSteps       = 1000
 	MaxTurns       = 100_000
+	MaxHold        = Hold(10 * time.Minute)
 )
 
 const (
 	defaultTurns       = 10
 	defaultTurnTimeout = Duration(30 * time.Minute)
 	defaultGateTimeout = Duration(24 * time.Hour)
+	defaultHold        = Hold(30 * time.Second)
+	defaultExpire      = Duration(72 * time.Hour)
 )
 
 // A Spec says what an execution is to do.
@@ -34,6 +39,8 @@ type Spec struct {
 	Workspace     Workspace         `json:"workspace,omitzero"`
 	WorkspaceWait Duration          `json:"workspace_wait,omitzero"`
 	Agent         AgentRef          `json:"agent,omitzero"`
+	Mode          string            `json:"mode,omitempty" enum:"edit,plan"`
+	Approvals     Approvals         `json:"approvals,omitzero"`
 	Budget        Budget            `json:"budget,omitzero"`
 	Steps         []Step            `json:"steps,omitempty"`
 }
@@ -45,6 +52,29 @@ type Budget struct {
 	TurnTimeout Duration `json:"turn_timeout,omitzero"`
 	IdleTurns   int      `json:"idle_turns,omitzero"`
 }
+
+// Modes of a spec. In plan mode an agent may only read.
+const (
+	ModeEdit = "edit"
+	ModePlan = "plan"
+)
+
+// Approvals says which tool calls ask a person, and how.
+type Approvals struct {
+	Mode string `json:"mode,omitempty" enum:"ask,unattended,auto"`
+	// Hold is how long a call waits for its decision before the turn is cut.
+	Hold         *Hold         `json:"hold,omitzero"`
+	Expire       Duration      `json:"expire,omitzero"`
+	Presets      []string      `json:"presets,omitempty"`
+	Rules        []policy.Rule `json:"rules,omitempty"`
+	ForeignHooks string        `json:"foreign_hooks,omitempty" enum:"fail,continue"`
+}
+
+// What follows when somebody else's hook blocks a call.
+const (
+	ForeignHooksFail     = "fail"
+	ForeignHooksContinue = "continue"
+)
 
 // A Step is a part of the work, and the evidence that it needs.
 type Step struct {
@@ -63,6 +93,7 @@ type Gate struct {
 	Check   CheckCommand `json:"check,omitzero"`
 	Protect []string     `json:"protect,omitempty"`
 	Signal  string       `json:"signal,omitempty"`
+	Signoff bool         `json:"signoff,omitzero"`
 	Timeout Duration     `json:"timeout,omitzero"`
 }
 
@@ -80,11 +111,12 @@ func (c CheckCommand) Argv() []string {
 	return c.List
 }
 
+// String returns the check as a shell line.
 func (c CheckCommand) String() string {
 	if c.Line != "" {
 		return c.Line
 	}
-	return fmt.Sprintf("%q", c.List)
+	return policy.Quote(c.List...)
 }
 
 // IsZero reports whether there is no check.
@@ -122,6 +154,10 @@ func (w *Workspace) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 func (s Spec) WithDefaults() Spec {
 	s.Budget.Turns = cmp.Or(s.Budget.Turns, defaultTurns)
 	s.Budget.TurnTimeout = cmp.Or(s.Budget.TurnTimeout, defaultTurnTimeout)
+	s.Mode = cmp.Or(s.Mode, ModeEdit)
+	a := &s.Approvals
+	a.Mode, a.ForeignHooks = cmp.Or(a.Mode, policy.ModeAsk), cmp.Or(a.ForeignHooks, ForeignHooksFail)
+	a.Hold, a.Expire = cmp.Or(a.Hold, new(defaultHold)), cmp.Or(a.Expire, defaultExpire)
 	s.Steps = slices.Clone(s.Steps)
 	if len(s.Steps) == 0 {
 		s.Steps = []Step{{}}

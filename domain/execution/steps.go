@@ -8,12 +8,6 @@ import (
 	"github.com/turnlog/turnlog/domain/fault"
 )
 
-// Kinds of evidence, in the order in which a gate evaluates them.
-const (
-	GateCheck  = "check"
-	GateSignal = "signal"
-)
-
 // A Verdict is what a gate made of its evidence.
 type Verdict string
 
@@ -31,14 +25,17 @@ type steps struct {
 
 	lastGateStands bool // a gate passed, and no turn has run since
 	everWaived     bool
+	freshSignal    bool // the gate's signal has come since the gate was last evaluated
 }
 
 // progress is how far the current step has come.
 type progress struct {
-	attempted bool // it has had a turn
-	completed bool // its last turn completed, so the gate decides what follows
-	recheck   bool // its last turn was cut short, but may have been enough
-	checked   bool // the check passed after its last turn
+	attempted bool   // it has had a turn
+	completed bool   // its last turn completed, so the gate decides what follows
+	waited    bool   // its last turn ended with a wait
+	recheck   bool   // its last turn did not complete, but may have been enough
+	passed    int    // kinds of evidence that have passed since its last turn
+	signoff   string // the approval that was requested since
 	waived    bool
 }
 
@@ -75,7 +72,7 @@ func (*GateWaived) EventType() string    { return "gate.waived" }
 func (*GateStarted) apply(s *State, m event.Meta) { s.task = &task{TaskCheck, m.Version} }
 
 func (e *GateEvaluated) apply(s *State, _ event.Meta) {
-	s.task = nil
+	s.task, s.freshSignal = nil, false
 	switch e.Verdict {
 	case VerdictPending:
 	case VerdictWaived:
@@ -90,23 +87,25 @@ func (e *GateEvaluated) apply(s *State, _ event.Meta) {
 func (s *State) gatePassed(e *GateEvaluated) {
 	switch e.Kind {
 	case GateCheck:
-		s.checked = true
 		s.dropFeedback(FeedbackCheck)
-		if s.current().Gate.Signal != "" {
-			return
-		}
 	case GateSignal:
 		s.consumeSignal(s.current().Gate.Signal)
+	case GateSignoff:
+		if e.Output.Text != "" {
+			s.replaceFeedback(Feedback{Kind: e.Kind, Lead: e.Detail, Output: e.Output})
+		}
 	}
-	s.lastGateStands = true
-	s.nextStep()
+	if s.passed++; s.current().Gate.kind(s.passed) == "" {
+		s.lastGateStands = true
+		s.nextStep()
+	}
 }
 
 func (s *State) gateFailed(e *GateEvaluated) {
 	s.replaceFeedback(Feedback{Kind: e.Kind, Lead: e.Detail, Output: e.Output})
-	s.completed, s.recheck = false, false
+	s.progress = progress{attempted: s.attempted, waived: s.waived}
 	if next := s.spec.stepIndex(e.Next); next < 0 {
-		s.fail(PhaseGate, Failure{CodeGateFailed, fmt.Sprintf("step %s has no agent and no on_fail. %s", e.Step, e.Detail), true})
+		s.fail(PhaseGate, Failure{CodeGateFailed, fmt.Sprintf("no step up to %s has an agent that could act on this. %s", e.Step, e.Detail), true})
 	} else if next != s.step {
 		s.step, s.progress = next, progress{}
 	}
@@ -117,7 +116,7 @@ func (*GateWaived) apply(s *State, _ event.Meta) { s.waived, s.everWaived = true
 // nextStep leaves behind all that belonged to the step that is met.
 func (s *State) nextStep() {
 	s.step, s.progress = s.step+1, progress{}
-	s.wait, s.turn, s.streak = nil, nil, streak{}
+	s.wait, s.turn, s.streak, s.liveFrom = nil, nil, streak{}, len(s.approvals)
 	s.dropFeedback(FeedbackCheck, FeedbackError, FeedbackInterrupted)
 }
 
@@ -131,26 +130,8 @@ func (s *State) agentless() bool {
 	return agent.IsNone()
 }
 
-// gateDecides reports whether the step's work is over and only evidence is missing.
-func (s *State) gateDecides() bool { return s.completed || s.agentless() }
-
-func (s *State) gateDue() bool { return s.current().Gate != nil && (s.gateDecides() || s.recheck) }
-
-func (s *State) checkDue() bool { return s.gateDue() && !s.current().Gate.Check.IsZero() && !s.checked }
-
-// signalDue is false for an unfinished turn without its signal: the signal may
-// depend on work that the agent has yet to do.
-func (s *State) signalDue() bool {
-	return s.gateDue() && (s.gateDecides() || s.hasSignal(s.current().Gate.Signal))
-}
-
 // waiverDue keeps the step's one turn: a waiver gives up evidence, not work.
 func (s *State) waiverDue() bool { return s.waived && (s.attempted || s.agentless()) }
-
-// gateMet reports whether the evidence is all in, with no check left to run.
-func (s *State) gateMet() bool {
-	return s.gateDue() && !s.checkDue() && s.hasSignal(s.current().Gate.Signal)
-}
 
 func (s *State) verified() bool { return s.lastGateStands && !s.everWaived }
 
@@ -163,51 +144,18 @@ func (d *decision) evaluated(e GateEvaluated) bool {
 	return true
 }
 
-// stepAfterFailure follows on_fail only for finished work.
+// stepAfterFailure follows on_fail only for a turn that finished. Without it, the
+// nearest step that has an agent is next; "" if there is none.
 func (s *State) stepAfterFailure() string {
-	if step := s.current(); s.agentless() || s.completed && step.OnFail != "" {
-		return step.OnFail
+	if onFail := s.current().OnFail; onFail != "" && (s.gateDecides() || s.waited) {
+		return onFail
 	}
-	return s.current().Name
-}
-
-func (d *decision) evaluateSignal() bool {
-	name := d.current().Gate.Signal
-	if d.hasSignal(name) {
-		return d.evaluated(GateEvaluated{Kind: GateSignal, Verdict: VerdictPassed, Detail: "Signal " + name + " arrived."})
+	for i := s.step; i >= 0; i-- {
+		if _, agent := s.spec.AgentOf(i); !agent.IsNone() {
+			return s.spec.Steps[i].Name
+		}
 	}
-	d.evaluated(GateEvaluated{Kind: GateSignal, Verdict: VerdictPending})
-	return d.park(Barrier{Kind: BarrierSignal, Name: name})
-}
-
-// A CheckResult is what a runner saw of a check.
-type CheckResult struct {
-	// Interrupted says that the check was stopped, and has no verdict.
-	Interrupted bool `json:"interrupted,omitzero"`
-	// ExitCode is nil if the check did not run to its end.
-	ExitCode *int `json:"exit_code,omitzero"`
-	// Objection fails the gate whatever the exit code, and says why.
-	Objection  string `json:"objection,omitempty"`
-	Output     Output `json:"output,omitzero"`
-	DurationMS int64  `json:"duration_ms,omitzero"`
-}
-
-func (d *decision) recordCheck(r *CheckResult) {
-	if r.Interrupted {
-		d.emit(&LeaseReleased{})
-		return
-	}
-	e := GateEvaluated{Kind: GateCheck, Verdict: VerdictFailed, ExitCode: r.ExitCode, Output: r.Output, DurationMS: r.DurationMS}
-	check := Cut(d.current().Gate.Check.String(), 200)
-	switch {
-	case r.Objection != "" || r.ExitCode == nil:
-		e.Detail = fmt.Sprintf("The check `%s` did not pass: %s.", check, Cut(r.Objection, MaxSummary))
-	case *r.ExitCode != 0:
-		e.Detail = fmt.Sprintf("The check `%s` failed with exit code %d.", check, *r.ExitCode)
-	default:
-		e.Verdict, e.Detail = VerdictPassed, fmt.Sprintf("The check `%s` passed.", check)
-	}
-	d.evaluated(e)
+	return ""
 }
 
 // Waive gives up the evidence of the current step. The execution can then no
@@ -223,6 +171,9 @@ func (c Waive) decide(d *decision) error {
 	}
 	if d.current().Gate == nil || d.step == len(d.spec.Steps) {
 		return fault.New(fault.WrongState, "step %s of %s has no gate to waive", d.current().Name, d.spec.ID)
+	}
+	if err := d.refuseSelfApproval(); err != nil && d.current().Gate.Signoff {
+		return err
 	}
 	if d.ended != nil {
 		d.emit(&Reopened{Owner: c.By, Reason: c.Reason})

@@ -33,6 +33,7 @@ type Summary struct {
 	TurnsStarted int               `json:"turns_started"`
 	Budget       Budget            `json:"budget"`
 	Barrier      *Barrier          `json:"barrier"`
+	Approvals    []string          `json:"pending_approvals,omitempty"`
 	Error        *Failure          `json:"error"`
 	Verified     bool              `json:"verified" doc:"It is done, a gate passed after its last turn, and none was waived"`
 	Attached     bool              `json:"attached" doc:"Somebody else runs it, and it is only reported"`
@@ -47,21 +48,21 @@ type Summary struct {
 	UpdatedAt    time.Time         `json:"updated_at"`
 }
 
-// An Artifact is a file of the workspace that is kept as a blob.
-type Artifact struct {
-	Path   string `json:"path"`
-	SHA256 string `json:"sha256"`
-}
-
 // Summary returns the view of the execution.
 func (s *State) Summary() Summary {
 	v := Summary{
 		ID: s.spec.ID, Goal: Cut(s.spec.Goal, MaxSummary), Labels: s.spec.Labels,
 		Status: s.status(), Phase: s.phase(),
 		Step: s.current().Name, StepNumber: s.currentIndex() + 1, Steps: len(s.spec.Steps),
-		TurnsStarted: s.started, Budget: s.budget, Barrier: s.barrier, Usage: s.used, Artifacts: []Artifact{},
+		TurnsStarted: s.started, Budget: s.budget, Barrier: s.barrier, Usage: s.used, Artifacts: s.artifacts,
 		Summary: s.summary, Workspace: s.site.Dir, Owner: s.owner.Name,
 		Epoch: s.epoch, Version: s.version, CreatedAt: s.created, UpdatedAt: s.updated,
+	}
+	for _, a := range s.pending() {
+		v.Approvals = append(v.Approvals, a.ID)
+	}
+	if s.barrier != nil && s.barrier.Kind == BarrierApproval && len(v.Approvals) > 0 {
+		v.Barrier = &Barrier{Kind: BarrierApproval, Approval: v.Approvals[0]}
 	}
 	if s.ended != nil {
 		v.Verified, v.Error, v.Reason = s.ended.Verified, s.ended.Error, s.ended.Reason

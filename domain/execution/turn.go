@@ -40,6 +40,9 @@ const (
 	CauseShutdown = "shutdown"
 	CauseCanceled = "canceled"
 	CauseCostCap  = "cost_cap"
+	CauseAborted  = "aborted"
+	// CauseApproval and a rate limit suspend a turn, and do not spend it.
+	CauseApproval = "approval"
 )
 
 const (
@@ -49,16 +52,19 @@ const (
 )
 
 type turns struct {
-	started  int
-	turn     *openTurn // started and not over, also while it is suspended
-	sessions map[sessionKey]Session
-	streak   streak
-	summary  string // the agent's last word
+	started   int
+	turn      *openTurn // started and not over, also while it is suspended
+	sessions  map[sessionKey]Session
+	streak    streak
+	summary   string     // the agent's last word
+	artifacts []Artifact // the latest of each path
 }
 
 type openTurn struct {
-	ran      time.Duration
-	feedback []Feedback // what it was given
+	ran time.Duration
+	// What its current launch was given:
+	feedback  []Feedback
+	decisions []Decision
 }
 
 // A streak is the run of calls that have failed since the last good one.
@@ -75,19 +81,24 @@ type sessionKey struct{ agent, role string }
 // A Session is an agent's own memory of earlier turns.
 type Session struct {
 	ID string `json:"id,omitempty"`
-	// CostUSD is the last running total, for agents that report one.
-	CostUSD float64 `json:"cost_usd,omitzero"`
+	// Totals are the last running totals, for agents that report those.
+	Totals Usage `json:"totals,omitzero"`
 }
 
 // A Trace is what any call of an agent leaves behind, however it ended.
 type Trace struct {
-	Summary        string  `json:"summary,omitempty"`
-	Usage          Usage   `json:"usage,omitzero"`
-	AgentSession   string  `json:"agent_session,omitempty"`
-	SessionCostUSD float64 `json:"session_cost_usd,omitzero"`
-	AgentVersion   string  `json:"agent_version,omitempty"`
-	Transcript     Output  `json:"transcript,omitzero"`
-	DurationMS     int64   `json:"duration_ms,omitzero"`
+	Summary       string `json:"summary,omitempty"`
+	Usage         Usage  `json:"usage,omitzero"`
+	AgentSession  string `json:"agent_session,omitempty"`
+	SessionTotals Usage  `json:"session_totals,omitzero"`
+	AgentVersion  string `json:"agent_version,omitempty"`
+	Request       Output `json:"request,omitzero"`
+	Transcript    Output `json:"transcript,omitzero"`
+	// Head is the workspace's commit afterwards, and Diff what the call changed.
+	Head       string     `json:"head,omitempty"`
+	Diff       Output     `json:"diff,omitzero"`
+	Artifacts  []Artifact `json:"artifacts,omitempty"`
+	DurationMS int64      `json:"duration_ms,omitzero"`
 	// Changed says whether the workspace changed, where idle_turns asks.
 	Changed *bool `json:"changed,omitzero"`
 }
@@ -118,8 +129,18 @@ type TurnFailed struct {
 	Trace
 }
 
-// TurnSuspended is a turn that a rate limit cut. It will be continued.
-type TurnSuspended TurnFailed
+// TurnSuspended is a turn that an approval or a rate limit cut. It will be continued.
+type TurnSuspended struct {
+	Iteration int         `json:"iteration"`
+	Cause     string      `json:"cause"`
+	Error     *AgentError `json:"error,omitzero"`
+	Trace
+}
+
+// TurnAborted stops a running turn, and fails the execution.
+type TurnAborted struct {
+	Error Failure `json:"error"`
+}
 
 // TurnInterrupted is a turn that was spent with an unknown outcome.
 type TurnInterrupted struct {
@@ -133,6 +154,7 @@ func (*TurnContinued) EventType() string   { return "turn.continued" }
 func (*TurnFinished) EventType() string    { return "turn.finished" }
 func (*TurnFailed) EventType() string      { return "turn.failed" }
 func (*TurnSuspended) EventType() string   { return "turn.suspended" }
+func (*TurnAborted) EventType() string     { return "turn.aborted" }
 func (*TurnInterrupted) EventType() string { return "turn.interrupted" }
 
 func (e *TurnStarted) apply(s *State, m event.Meta) {
@@ -146,17 +168,17 @@ func (*TurnContinued) apply(s *State, m event.Meta) { s.call(m) }
 
 func (s *State) call(m event.Meta) {
 	s.task = &task{TaskTurn, m.Version}
-	s.turn, s.feedback = &openTurn{ran: s.turn.ran, feedback: s.feedback}, nil
+	s.turn, s.feedback = &openTurn{ran: s.turn.ran, feedback: s.feedback, decisions: s.takeDecisions()}, nil
 }
 
 func (e *TurnFinished) apply(s *State, _ event.Meta) {
 	s.returned(&e.Trace)
 	s.costUnknown = e.Usage.CostUSD == nil
-	s.turn, s.streak = nil, streak{}
+	s.turn, s.streak, s.liveFrom = nil, streak{}, len(s.approvals)
 	s.countIdle(e.Changed)
 	switch {
 	case e.Barrier != nil:
-		s.recheck = true
+		s.recheck, s.waited = true, true
 		s.await(*e.Barrier)
 	case s.current().Gate == nil:
 		s.nextStep()
@@ -187,6 +209,12 @@ func (e *TurnSuspended) apply(s *State, m event.Meta) {
 	s.returned(&e.Trace)
 	s.takeBackFeedback()
 	s.turn = &openTurn{ran: s.turn.ran + time.Duration(e.DurationMS)*time.Millisecond}
+	if e.Changed != nil && *e.Changed {
+		s.idle = -1 // so that the turn's end cannot count it as idle
+	}
+	if e.Error == nil {
+		return
+	}
 	s.streak.length++
 	at := e.Error.RetryAt
 	if !at.After(m.Time) {
@@ -200,19 +228,22 @@ func (e *TurnInterrupted) apply(s *State, _ event.Meta) {
 		"Turn %d was interrupted (%s). Its work may be half done, so look at the current state before you go on.", e.Iteration, e.Cause)})
 }
 
+func (e *TurnAborted) apply(s *State, _ event.Meta) { s.fail(PhaseTurn, e.Error) }
+
 // cutShort closes a turn whose agent may not have acted on its feedback.
 func (s *State) cutShort(t *Trace, why Feedback) {
 	s.returned(t)
 	s.takeBackFeedback()
 	s.replaceFeedback(why)
-	s.turn, s.recheck = nil, true
+	s.turn, s.recheck = nil, s.fatal == nil
 	s.countIdle(t.Changed)
 }
 
 // returned records the end of one call of the agent.
 func (s *State) returned(t *Trace) {
-	s.task = nil
+	s.task, s.calls = nil, calls{}
 	s.spend(t.Usage)
+	s.keepArtifacts(t.Artifacts)
 	if t.Summary != "" {
 		s.summary = t.Summary
 	}
@@ -222,8 +253,8 @@ func (s *State) returned(t *Trace) {
 	if t.AgentSession != "" && t.AgentSession != old.ID {
 		session = Session{ID: t.AgentSession}
 	}
-	if t.SessionCostUSD > 0 {
-		session.CostUSD = t.SessionCostUSD
+	if t.SessionTotals != (Usage{}) {
+		session.Totals = t.SessionTotals
 	}
 	if !known || session != old {
 		s.sessions = with(s.sessions, key, session)
@@ -267,20 +298,38 @@ type TurnResult struct {
 
 func (d *decision) recordTurn(r TurnResult) {
 	r.Summary = Cut(r.Summary, MaxSummary)
+	if r.Error != nil {
+		r.Error = &AgentError{r.Error.Category, Cut(r.Error.Message, MaxSummary), r.Error.RetryAt}
+	}
+	switch {
+	case d.fatal != nil:
+		r.Interrupted = CauseAborted
+	case d.canceled:
+	case r.Error != nil && r.Error.Category == CategoryRateLimit:
+		d.emit(&TurnSuspended{d.started, string(CategoryRateLimit), r.Error, r.Trace})
+		return
+	case d.cutByApproval(r):
+		d.emit(&TurnSuspended{d.started, CauseApproval, nil, r.Trace})
+		return
+	}
+	d.withdrawApprovals()
 	switch {
 	case r.Interrupted != "":
 		d.emit(&TurnInterrupted{d.started, r.Interrupted, r.Trace})
 	case r.Error != nil:
-		e := TurnFailed{d.started, *r.Error, r.Trace}
-		e.Error.Message = Cut(e.Error.Message, MaxSummary)
-		if e.Error.Category == CategoryRateLimit {
-			d.emit((*TurnSuspended)(&e))
-		} else {
-			d.emit(&e)
-		}
+		d.emit(&TurnFailed{d.started, *r.Error, r.Trace})
 	case r.Wait != nil:
 		d.emit(&TurnFinished{d.started, "wait", r.Wait, r.Trace})
 	default:
 		d.emit(&TurnFinished{d.started, "completed", nil, r.Trace})
 	}
+}
+
+// cutByApproval reports whether the launch ended only because a call has to wait.
+// However a CLI takes being stopped, that is no failure of its turn.
+func (s *State) cutByApproval(r TurnResult) bool {
+	if s.cut && s.stoppable() {
+		return r.Error == nil || !r.Error.Category.permanent()
+	}
+	return s.owesAnswers() && r.Error == nil && r.Wait == nil && (r.Interrupted == "" || s.cut)
 }

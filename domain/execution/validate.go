@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
@@ -22,13 +23,13 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 func ValidName(s string) bool { return len(s) <= 128 && namePattern.MatchString(s) }
 
 // Validate refuses a spec, with its defaults applied, for all that is wrong with it.
-func (s *Spec) Validate(agents Catalog, secrets secret.Redactor) error {
+func (s *Spec) Validate(agents Catalog, server policy.Server, secrets secret.Redactor) error {
 	if len(s.Steps) > MaxSteps {
 		var flaws fault.List
 		flaws.Limit("steps", "%d steps are past the limit of %d steps", len(s.Steps), MaxSteps)
 		return flaws.Err()
 	}
-	v := validation{spec: s, agents: agents, secrets: secrets, steps: map[string]int{}}
+	v := validation{spec: s, agents: agents, server: server, secrets: secrets, steps: map[string]int{}}
 	if s.ID != "" {
 		v.name("id", s.ID)
 	}
@@ -45,6 +46,7 @@ func (s *Spec) Validate(agents Catalog, secrets secret.Redactor) error {
 	}
 	v.workspace()
 	v.budget()
+	v.approvals()
 	v.agent("agent", s.Agent)
 	for i := range s.Steps {
 		v.step(i)
@@ -56,6 +58,7 @@ type validation struct {
 	fault.List
 	spec    *Spec
 	agents  Catalog
+	server  policy.Server
 	secrets secret.Redactor
 	steps   map[string]int // those validated so far
 }
@@ -110,19 +113,47 @@ func (v *validation) budget() {
 	}
 }
 
+func (v *validation) approvals() {
+	a := v.spec.Approvals
+	v.oneOf("mode", v.spec.Mode, ModeEdit, ModePlan)
+	v.oneOf("approvals.mode", a.Mode, policy.ModeAsk, policy.ModeUnattended, policy.ModeAuto)
+	v.oneOf("approvals.foreign_hooks", a.ForeignHooks, ForeignHooksFail, ForeignHooksContinue)
+	for i, preset := range a.Presets {
+		v.oneOf(fmt.Sprintf("approvals.presets[%d]", i), preset, policy.Presets()...)
+	}
+	if *a.Hold > MaxHold {
+		v.Limit("approvals.hold", "past the limit of %s; a parked execution waits for as long as it takes", Duration(MaxHold))
+	}
+	policy.ValidateRules(&v.List, "approvals.rules", a.Rules)
+	for i, r := range a.Rules {
+		v.text(fmt.Sprintf("approvals.rules[%d]", i), r.Command, r.Path, r.Tool)
+	}
+}
+
+func (v *validation) oneOf(at, value string, choices ...string) {
+	if !slices.Contains(choices, value) {
+		v.Add(at, "want %s, found %.40q", strings.Join(choices, " or "), value)
+	}
+}
+
 func (v *validation) agent(at string, ref AgentRef) {
 	if ref.IsZero() || ref.IsNone() {
 		return
 	}
-	if _, err := v.agents.Resolve(ref); err != nil {
+	if agent, err := v.agents.Resolve(ref); err != nil {
 		v.Add(at, "%v", err)
+	} else if v.spec.Budget.CostUSD > 0 && slices.Contains(reportsNoCost, agent.Kind()) {
+		v.Add("budget.cost_usd", "%s reports no cost, so a cap could not be held; bound it with turns and turn_timeout", agent.Kind())
 	}
 	a := ref.Inline
 	if a == nil {
 		return
 	}
+	if allowed := v.server.InlineAgents; allowed != nil && !*allowed {
+		v.Add(at, "the server's policy allows no inline agents; use one of %s", strings.Join(v.agents.Names(), ", "))
+	}
 	a.validate(&v.List, at)
-	v.text(at, slices.Concat(a.Command, a.Args, []string{a.URL, a.Path})...)
+	v.text(at, slices.Concat(a.Command, a.ACP, a.Args, []string{a.URL, a.Path})...)
 	v.settings(at+".env", a.Env)
 	v.settings(at+".headers", a.Headers)
 }
@@ -162,8 +193,8 @@ func (v *validation) step(i int) {
 }
 
 func (v *validation) gate(at string, g *Gate) {
-	if g.Check.IsZero() && g.Signal == "" {
-		v.Add(at, "a gate needs a check or a signal")
+	if g.kind(0) == "" {
+		v.Add(at, "a gate needs a check, a signal or a signoff")
 	}
 	v.text(at+".check", g.Check.Argv()...)
 	if g.Signal != "" {

@@ -48,6 +48,18 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// A Hold is a Duration that may be zero.
+type Hold Duration
+
+func (h Hold) MarshalText() ([]byte, error) { return Duration(h).MarshalText() }
+
+func (h *Hold) UnmarshalJSON(data []byte) error {
+	if zero, err := time.ParseDuration(strings.Trim(string(data), `"`)); err == nil && zero == 0 {
+		return nil
+	}
+	return (*Duration)(h).UnmarshalJSON(data)
+}
+
 // A Count is a whole number above zero.
 type Count int
 

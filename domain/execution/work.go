@@ -46,6 +46,14 @@ type Need struct {
 
 // Need returns the execution's entry in the agenda.
 func (s *State) Need() Need {
+	need := s.workNeeded()
+	if expiry := s.nextExpiry(); !expiry.IsZero() && (need.Due.IsZero() || expiry.Before(need.Due)) {
+		need.Due = expiry
+	}
+	return need
+}
+
+func (s *State) workNeeded() Need {
 	switch {
 	case !s.Exists() || s.ended != nil:
 		return Need{}
@@ -67,7 +75,7 @@ func (s *State) Need() Need {
 
 // pool is where the running or the next turn or check belongs.
 func (s *State) pool() Pool {
-	if key, _ := s.spec.AgentOf(s.currentIndex()); s.agentKinds[key] == KindURL && !s.checkDue() {
+	if key, _ := s.spec.AgentOf(s.currentIndex()); s.agentKinds[key] == KindURL && s.evidenceDue() != GateCheck {
 		return PoolHTTP
 	}
 	return PoolProcess
@@ -86,6 +94,7 @@ type Assignment struct {
 	Site       Site      `json:"site,omitzero"`
 	Step       int       `json:"step"`
 
+	// Turn is the running turn; in a sweep, the one that a crash cut.
 	Turn    *TurnOrder `json:"turn,omitzero"`
 	Barrier *Barrier   `json:"barrier,omitzero"`
 }
@@ -95,6 +104,7 @@ type TurnOrder struct {
 	Iteration int        `json:"iteration"`
 	MaxTurns  int        `json:"max_turns"`
 	Feedback  []Feedback `json:"feedback,omitempty"`
+	Decisions []Decision `json:"decisions,omitempty"`
 	// TimeLeft is the turn's timeout less the time it has run.
 	TimeLeft Duration `json:"time_left"`
 	Timeout  Duration `json:"timeout"`
@@ -120,32 +130,33 @@ func (s *State) Offer(r Runner, pool Pool) *Assignment {
 		kind = TaskSweep
 	case PoolProcess, PoolHTTP:
 	}
-	return s.assignment(r, task{kind, s.version}, pool)
+	return s.assignment(Lease{s.spec.ID, r, s.epoch, s.version}, task{kind, s.version}, pool)
 }
 
-// Running returns the turn or check that r is to run under its lease, or nil.
-func (s *State) Running(r Runner) *Assignment {
-	if s.task == nil || s.runner != r {
+// Running returns the turn or check that was started under this claim, or nil.
+func (s *State) Running(l Lease) *Assignment {
+	if s.task == nil || s.runner != l.Runner || s.claim != l.Claim {
 		return nil
 	}
-	a := s.assignment(r, *s.task, s.pool())
-	if a.Task == TaskTurn {
+	l.Epoch = s.epoch
+	return s.assignment(l, *s.task, s.pool())
+}
+
+func (s *State) assignment(l Lease, t task, pool Pool) *Assignment {
+	a := &Assignment{
+		Lease: l, Task: t.kind, Serial: t.serial, Pool: pool,
+		Spec: s.spec, Definition: s.definition, Created: s.created, Site: s.site, Step: s.currentIndex(), Barrier: s.barrier,
+	}
+	if s.task != nil && s.task.kind == TaskTurn {
 		a.Turn = &TurnOrder{
-			Iteration: s.started, MaxTurns: int(s.budget.Turns), Feedback: s.turn.feedback, CostLeft: s.costLeft(),
-			Timeout: s.budget.TurnTimeout, TimeLeft: max(1, s.budget.TurnTimeout-Duration(s.turn.ran)),
+			Iteration: s.started, MaxTurns: int(s.budget.Turns), Feedback: s.turn.feedback, Decisions: s.turn.decisions,
+			CostLeft: s.costLeft(), Timeout: s.budget.TurnTimeout, TimeLeft: max(1, s.budget.TurnTimeout-Duration(s.turn.ran)),
 		}
 		if session, ok := s.sessions[s.sessionKey()]; ok {
 			a.Turn.Session = &session
 		}
 	}
 	return a
-}
-
-func (s *State) assignment(r Runner, t task, pool Pool) *Assignment {
-	return &Assignment{
-		Lease: Lease{s.spec.ID, r, s.epoch}, Task: t.kind, Serial: t.serial, Pool: pool,
-		Spec: s.spec, Definition: s.definition, Created: s.created, Site: s.site, Step: s.currentIndex(), Barrier: s.barrier,
-	}
 }
 
 // Report starts the answer to a.

@@ -9,12 +9,12 @@ import (
 )
 
 // JSON returns value compacted, with secrets hidden in its strings and with
-// every string or number under a secret-looking key replaced.
+// every string or number below a secret-looking key replaced.
 func (r Redactor) JSON(value []byte) ([]byte, error) {
 	var out bytes.Buffer
 	dec := jsontext.NewDecoder(bytes.NewReader(value))
 	enc := jsontext.NewEncoder(&out, jsontext.AllowDuplicateNames(true))
-	key := ""
+	key, keyDepth := "", 0 // the secret-looking key that the value is below
 	for {
 		tok, err := dec.ReadToken()
 		if errors.Is(err, io.EOF) {
@@ -25,12 +25,16 @@ func (r Redactor) JSON(value []byte) ([]byte, error) {
 		container, count := dec.StackIndex(dec.StackDepth())
 		switch kind := tok.Kind(); {
 		case kind == '"' && container == '{' && count%2 == 1:
-			key = r.Text(tok.String())
-			tok = jsontext.String(key)
-		case (kind == '"' || kind == '0') && container == '{' && IsName(key):
+			if tok = jsontext.String(r.Text(tok.String())); key == "" && IsName(tok.String()) {
+				key, keyDepth = tok.String(), dec.StackDepth()
+			}
+		case (kind == '"' || kind == '0') && key != "":
 			tok = jsontext.String(mark(key))
 		case kind == '"':
 			tok = jsontext.String(r.Text(tok.String()))
+		}
+		if dec.StackDepth() == keyDepth && count%2 == 0 {
+			key = ""
 		}
 		if err := enc.WriteToken(tok); err != nil {
 			return nil, err

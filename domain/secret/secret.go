@@ -23,6 +23,7 @@ var (
 	// A name with one of these endings says where a secret is, not what it is.
 	pointerEndings = []string{"FILE", "PATH", "DIR", "SOCK", "ENV", "ID", "NAME", "URL", "HELPER", "TYPE"}
 
+	scheme    = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
 	wordBreak = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 )
 
@@ -52,8 +53,6 @@ func token(name, prefix, rest string) shape {
 	return shape{name, prefix, regexp.MustCompile(`^(` + regexp.QuoteMeta(prefix) + rest + `)`)}
 }
 
-// No shape matches a character that means something to a shell, so hiding a
-// token never hides syntax from somebody who reads a command.
 var shapes = []shape{
 	token("turnlog-token", "tlk_", `[A-Za-z0-9_-]{40,}`),
 	token("turnlog-token", "tlt_", `[A-Za-z0-9_.-]{40,}`),
@@ -67,7 +66,7 @@ var shapes = []shape{
 	token("google-key", "AIza", `[A-Za-z0-9_-]{35}`),
 	token("npm-token", "npm_", `[A-Za-z0-9]{36}`),
 	token("webhook-secret", "whsec_", `[A-Za-z0-9+/=]{24,}`),
-	token("private-key", keyBegin, `[A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\r\n]|\\[nr])+`+keyEnd+`[A-Z ]*PRIVATE KEY-----`),
+	token("private-key", keyBegin, `[A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\r]|\n[ -]?|\\[nr])+`+keyEnd+`[A-Z ]*PRIVATE KEY-----`),
 	{"password", "://", regexp.MustCompile(`^://[A-Za-z0-9_.%+-]*:([A-Za-z0-9_.%+~=!*,-]+)@`)},
 }
 
@@ -102,6 +101,7 @@ func (r Redactor) With(environ ...string) Redactor {
 		for line := range strings.Lines(value) {
 			line = strings.TrimSpace(line)
 			add(name, line)
+			add(name, scheme.ReplaceAllString(line, ""))
 			for _, spelling := range jsonSpellings(line) {
 				add(name, spelling)
 			}
@@ -181,6 +181,11 @@ func (r Redactor) Find(s string) (name string, found bool) {
 		return spans[0].name, true
 	}
 	return "", false
+}
+
+// HidesSyntax reports whether redacting a shell line would hide some of its syntax.
+func (r Redactor) HidesSyntax(line string) bool {
+	return slices.ContainsFunc(r.find(line), func(f span) bool { return strings.ContainsAny(line[f.start:f.end], " \t\r\n;&|<>()$`\\'\"#{}") })
 }
 
 // Text returns s as valid UTF-8, with each secret replaced by [redacted:NAME].

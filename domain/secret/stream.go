@@ -1,6 +1,9 @@
 package secret
 
-import "strings"
+import (
+	"io"
+	"strings"
+)
 
 // maxLength bounds the secrets that are found across the chunks of a stream.
 const maxLength = 16 << 10
@@ -37,6 +40,33 @@ func (s *Stream) Flush() string {
 	text := s.held.String()
 	s.held.Reset()
 	return replace(text, s.Redactor.find(text))
+}
+
+// Reader returns content with its secrets hidden, and all else byte for byte.
+func (r Redactor) Reader(content io.Reader) io.Reader {
+	return &reader{content: content, stream: Stream{Redactor: r}}
+}
+
+type reader struct {
+	content io.Reader
+	stream  Stream
+	ready   string
+	err     error
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	for r.ready == "" && r.err == nil && len(p) > 0 {
+		var n int
+		n, r.err = r.content.Read(p)
+		if r.ready = r.stream.Feed(p[:n]); r.err != nil {
+			r.ready += r.stream.Flush()
+		}
+	}
+	n := copy(p, r.ready)
+	if r.ready = r.ready[n:]; r.ready != "" {
+		return n, nil
+	}
+	return n, r.err
 }
 
 // safeLength is how much of text can hold no secret that is still incomplete:

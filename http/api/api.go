@@ -68,6 +68,13 @@ type Activity struct {
 	Text string `json:"text"`
 }
 
+// A Decision is a person's word on an approval.
+type Decision struct {
+	Action          execution.Action `json:"action" enum:"approve,approve_all,reject,skip"`
+	Comment         string           `json:"comment,omitempty" doc:"The agent is given it"`
+	ExpectedVersion *int64           `json:"expected_version,omitzero" doc:"Refuse unless the approval's execution has this version"`
+}
+
 // NewToken asks for a token.
 type NewToken struct {
 	Name string      `json:"name"`

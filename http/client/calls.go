@@ -65,6 +65,26 @@ func (c *Client) Events(ctx context.Context, query url.Values) iter.Seq2[api.Eve
 	}
 }
 
+// CallTool asks whether a tool may run. It needs the token of the execution's running turn.
+func (c *Client) CallTool(ctx context.Context, id string, r execution.CallRequest) (execution.Answer, error) {
+	return call[execution.Answer](ctx, c, http.MethodPost, executionPath(id)+"/tool-calls", r)
+}
+
+// Approvals returns one page of approvals, oldest first.
+func (c *Client) Approvals(ctx context.Context, query url.Values) (api.List[execution.Approval], error) {
+	return call[api.List[execution.Approval]](ctx, c, http.MethodGet, "/v1/approvals?"+query.Encode(), nil)
+}
+
+// Approval returns one approval, with its whole arguments.
+func (c *Client) Approval(ctx context.Context, id string) (execution.Approval, error) {
+	return call[execution.Approval](ctx, c, http.MethodGet, "/v1/approvals/"+url.PathEscape(id), nil)
+}
+
+// Decide decides on an approval.
+func (c *Client) Decide(ctx context.Context, id string, d api.Decision) (execution.Approval, error) {
+	return call[execution.Approval](ctx, c, http.MethodPost, "/v1/approvals/"+url.PathEscape(id)+"/decision", d)
+}
+
 // Blob returns the content that has this SHA-256.
 func (c *Client) Blob(ctx context.Context, name string) (io.ReadCloser, error) {
 	return c.open(ctx, http.MethodGet, "/v1/blobs/"+url.PathEscape(name), nil)

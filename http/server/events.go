@@ -40,12 +40,12 @@ type EventQuery struct {
 }
 
 func (s *server) listEvents(ctx context.Context, q EventQuery, eventType string) (*reply[api.List[api.Event]], error) {
-	cursor, err := q.start()
+	paging, err := q.parse()
 	if err != nil {
 		return nil, err
 	}
-	if cursor != nil {
-		q.After = max(q.After, *cursor)
+	if paging.Cursor != nil {
+		q.After = max(q.After, *paging.Cursor)
 	}
 	page, err := s.Views.Events(ctx, projections.EventFilter{
 		Execution: q.Execution, Type: eventType, Actor: q.Actor, Text: q.Text, Since: q.Since, Until: q.Until, After: &q.After, Limit: q.Limit,

@@ -71,7 +71,7 @@ func (s *server) listExecutions(ctx context.Context, in *struct {
 	Labels []string `query:"label,explode" doc:"name=value; all must match"`
 },
 ) (*reply[api.List[api.Execution]], error) {
-	filter := projections.ExecutionFilter{Status: execution.Status(in.Status), Labels: in.Labels, Limit: in.Limit}
+	filter := projections.ExecutionFilter{Status: execution.Status(in.Status), Labels: in.Labels}
 	if in.Status != "" && !slices.Contains(execution.Statuses(), filter.Status) {
 		return nil, fault.New(fault.Invalid, "unknown status %.40q; the statuses are %v", in.Status, execution.Statuses())
 	}
@@ -80,7 +80,7 @@ func (s *server) listExecutions(ctx context.Context, in *struct {
 		return nil, fault.New(fault.Invalid, "label: want name=value, at most %d times", maxLabels)
 	}
 	var err error
-	if filter.Cursor, err = in.start(); err != nil {
+	if filter.Paging, err = in.parse(); err != nil {
 		return nil, err
 	}
 	page, err := s.Views.Executions(ctx, filter)

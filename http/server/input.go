@@ -36,10 +36,11 @@ func (w *Write) caller(ctx context.Context) commands.Caller {
 }
 
 // read returns the body, or a little more than its limit.
-func (w *Write) read() ([]byte, error) {
+func (w *Write) read(limit int) ([]byte, error) {
 	const patience = 30 * time.Second
 	_ = w.http.SetReadDeadline(time.Now().Add(patience)) // not every connection has deadlines
-	raw, err := io.ReadAll(io.LimitReader(w.http.BodyReader(), execution.MaxSpecBytes+1))
+	raw, err := io.ReadAll(io.LimitReader(w.http.BodyReader(), int64(limit)+1))
+	_ = w.http.SetReadDeadline(time.Time{}) // or it would end a request that is held
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "cannot read the body: %v", err)
 	}
@@ -48,7 +49,7 @@ func (w *Write) read() ([]byte, error) {
 
 // json returns a body of any JSON, or nothing if it is empty.
 func (w *Write) json() ([]byte, error) {
-	raw, err := w.read()
+	raw, err := w.read(execution.MaxSignalBytes)
 	if err != nil || len(raw) == 0 {
 		return nil, err
 	}
@@ -59,24 +60,28 @@ func (w *Write) json() ([]byte, error) {
 	return doc.JSON(), nil
 }
 
-// decode fills v from YAML or JSON; only from JSON if the Content-Type says so.
+// decode fills v from YAML or JSON; only from JSON if the Content-Type says so, or the body is large.
 func (w *Write) decode(v any) (*document.Document, error) {
-	raw, err := w.read()
+	return w.decodeUpTo(execution.MaxSpecBytes, v)
+}
+
+func (w *Write) decodeUpTo(limit int, v any) (*document.Document, error) {
+	raw, err := w.read(limit)
 	if err != nil {
 		return nil, err
 	}
 	parse := document.Parse
-	if len(raw) > 0 && strings.Contains(w.http.Header("Content-Type"), "json") {
+	if len(raw) > execution.MaxSpecBytes || len(raw) > 0 && strings.Contains(w.http.Header("Content-Type"), "json") {
 		parse = document.ParseJSON
 	}
-	doc, err := parse("", raw, execution.MaxSpecBytes)
+	doc, err := parse("", raw, limit)
 	if err != nil {
 		return nil, err
 	}
 	return doc, doc.Decode(v)
 }
 
-// Target names an execution in the path.
+// Target is the id in the path.
 type Target struct {
 	ID string `path:"id"`
 }
@@ -87,18 +92,20 @@ type Paging struct {
 	Limit  int    `query:"limit" default:"100" minimum:"1" doc:"At most 1,000"`
 }
 
-func (p Paging) start() (*int64, error) {
+func (p Paging) parse() (projections.Paging, error) {
+	paging := projections.Paging{Limit: p.Limit}
 	if p.Limit > projections.MaxPage {
-		return nil, fault.New(fault.LimitExceeded, "limit=%d is past the limit of %d rows for a page; follow the cursor", p.Limit, projections.MaxPage)
+		return paging, fault.New(fault.LimitExceeded, "limit=%d is past the limit of %d rows for a page; follow the cursor", p.Limit, projections.MaxPage)
 	}
 	if p.Cursor == "" {
-		return nil, nil
+		return paging, nil
 	}
 	n, err := strconv.ParseInt(p.Cursor, 10, 64)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "cursor is not the next of an earlier page")
+		return paging, fault.New(fault.Invalid, "cursor is not the next of an earlier page")
 	}
-	return &n, nil
+	paging.Cursor = &n
+	return paging, nil
 }
 
 func list[From, To any](page projections.Page[From], convert func(From) To) *reply[api.List[To]] {

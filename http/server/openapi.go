@@ -18,6 +18,7 @@ func (s *server) document() *huma.OpenAPI {
 		reflect.TypeFor[execution.Workspace]():    reflect.TypeFor[textOr[execution.FreshWorkspace]](),
 		reflect.TypeFor[execution.CheckCommand](): reflect.TypeFor[textOr[[]string]](),
 		reflect.TypeFor[execution.Duration]():     reflect.TypeFor[string](),
+		reflect.TypeFor[execution.Hold]():         reflect.TypeFor[string](),
 		reflect.TypeFor[jsontext.Value]():         reflect.TypeFor[anyJSON](),
 	} {
 		schemas.RegisterTypeAlias(own, wire)

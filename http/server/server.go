@@ -55,6 +55,7 @@ func New(config Config) http.Handler {
 	s.api.UseMiddleware(s.authorize)
 	s.executionRoutes()
 	s.steeringRoutes()
+	s.approvalRoutes()
 	s.eventRoutes()
 	s.tokenRoutes()
 	s.healthRoutes()

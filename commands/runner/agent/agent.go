@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/turnlog/turnlog/commands/runner/keeper"
 	"github.com/turnlog/turnlog/commands/runner/transcript"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
@@ -20,8 +22,36 @@ type Driver interface {
 	// error says that the agent cannot be run as it is defined.
 	Program(execution.Agent) (string, error)
 	// Call runs the agent once. If ctx ends first, the result has an Error. The
-	// runner redacts the result, and adds the transcript and the duration.
-	Call(ctx context.Context, c *Call) execution.TurnResult
+	// runner redacts the result, and adds what it can see for itself.
+	Call(ctx context.Context, c *Call) Result
+}
+
+// A Prober is a Driver that can try its agent's gate, with no model and no turn.
+type Prober interface {
+	// Probe is given a Call in an empty directory, with no Order and no Gate. It
+	// says what it found to work, or returns why the gate would not.
+	Probe(ctx context.Context, c *Call) (version, finding string, err error)
+}
+
+// A Narrator is a Driver whose transcripts are streams that people cannot read as they are.
+type Narrator interface {
+	// Readable returns what a line says to a person, which may be nothing. It
+	// reports false for a line that is not of its agent's stream.
+	Readable(line []byte) (text string, ok bool)
+}
+
+// A Restorer is a Driver that changes the user's files for the time of a call.
+type Restorer interface {
+	// Restore undoes whatever the notes in a Call's Scratch say was changed. It
+	// runs when the call's processes are gone, also after a crash.
+	Restore(scratch string) error
+}
+
+// A Result is how a call ended.
+type Result struct {
+	execution.TurnResult
+	// Named are the paths that the agent names as artifacts.
+	Named []string
 }
 
 // A Call is one call of an agent.
@@ -30,30 +60,72 @@ type Call struct {
 	Agent   execution.Agent
 	Request Request
 	Order   *execution.TurnOrder
-	Gate    *execution.Gate
+	// Evidence is the step's gate, if it has one.
+	Evidence *execution.Gate
+	// ReadOnly is plan mode. The gate enforces it.
+	ReadOnly bool
 	// SessionSeed is the same for all calls of one agent session, and for no other.
 	SessionSeed string
 	// Callback is where the agent can report.
 	Callback Callback
-	// Private lists Turnlog's own folders.
-	Private []string
+
+	Gate Gate
+	Hook Hook
+
+	// Dir is the workspace.
+	Dir string
+	// Scratch makes and returns a folder for the driver's own files, which
+	// outlasts a crash and is removed after the call.
+	Scratch func() (string, error)
+	// Env is added to the environment of the programs that Run starts.
+	Env map[string]string
+	// Getenv reads that environment.
+	Getenv func(name string) string
 
 	Secrets    secret.Redactor
 	Transcript *transcript.Spool
-	// Progress says in one line what the agent is doing.
+	// Progress says what the agent is doing. It redacts, and shows the last line.
 	Progress func(activity string)
 	// Run runs the agent's program under a keeper, in the workspace and with the
 	// agent's environment. It fills in Path, Dir and Env.
 	Run func(context.Context, keeper.Program) (keeper.Exit, error)
 }
 
+// A Gate is a driver's way to the policy. It is safe for concurrent use.
+type Gate interface {
+	// Ask is for a driver that its agent asks. It holds a call that needs a
+	// person, and denies on any failure. Soon after an answer of pending, once
+	// all allowed calls are Finished, the runner ends the context of the Call.
+	Ask(ctx context.Context, call execution.CallRequest) execution.Answer
+	// Finished takes every call that the agent's own stream shows to be over. The
+	// service matches it with what it allowed, by id or else by tool, arguments
+	// and directory. If it went round the gate, the runner ends the context.
+	Finished(execution.CallOutcome)
+}
+
+// A Hook is the gate as a command, for a host that runs hooks. The command finds
+// the service in the agent's environment.
+type Hook struct {
+	Executable string
+	// Patience is after how long the command denies.
+	Patience time.Duration
+}
+
+// Command returns the shell line for a host, with further flags.
+func (h Hook) Command(host string, flags ...string) string {
+	return policy.Quote(append([]string{h.Executable, "hook", host, "--gate", "--timeout", h.Patience.String()}, flags...)...)
+}
+
+// Timeout is what to give the host, so that the command answers first.
+func (h Hook) Timeout() time.Duration { return h.Patience + 15*time.Second }
+
 // Failure returns the result of a call that went wrong.
-func Failure(category execution.Category, format string, args ...any) execution.TurnResult {
-	return execution.TurnResult{Error: &execution.AgentError{Category: category, Message: fmt.Sprintf(format, args...)}}
+func Failure(category execution.Category, format string, args ...any) Result {
+	return Result{TurnResult: execution.TurnResult{Error: &execution.AgentError{Category: category, Message: fmt.Sprintf(format, args...)}}}
 }
 
 // RunFailure returns the result for an error of Call.Run.
-func RunFailure(err error) execution.TurnResult {
+func RunFailure(err error) Result {
 	if _, ok := errors.AsType[*keeper.StartError](err); ok {
 		return Failure(execution.CategorySetup, "%v", err)
 	}
@@ -68,6 +140,12 @@ func (w *LastWords) Add(text string) {
 	const keep = 1500
 	w.text += text[max(0, len(text)-keep):]
 	w.text = w.text[max(0, len(w.text)-keep):]
+}
+
+// Write is Add for a stream that the caller redacts afterwards.
+func (w *LastWords) Write(p []byte) (int, error) {
+	w.Add(string(p))
+	return len(p), nil
 }
 
 // After returns message, followed by the last words if there are any.

@@ -3,6 +3,8 @@ package agent
 import (
 	"fmt"
 	"strings"
+
+	"github.com/turnlog/turnlog/domain/execution"
 )
 
 // Prompt puts the request in words, for an agent that takes a prompt. It stands
@@ -23,12 +25,27 @@ func (c *Call) Prompt() string {
 	}
 	section("Skills to use", strings.Join(r.NextAction.Skills, ", "))
 	section("Operations", strings.Join(r.NextAction.Operations, ", "))
-	if g := c.Gate; g != nil && !g.Check.IsZero() {
+	if g := c.Evidence; g != nil && !g.Check.IsZero() {
 		section("How the work is checked", "When you end your turn, this is run for you, and you get its output if it fails:\n"+g.Check.String())
 		section("Files that you must not change, add or delete", strings.Join(g.Protect, "\n"))
+	}
+	if c.ReadOnly {
+		section("Plan mode", "You may only read the workspace. Nothing can be written, and no command runs. Answer with your plan.")
+	}
+	for _, d := range r.Decisions {
+		section("A tool call that waited for a person", d.inWords())
 	}
 	for _, f := range r.Feedback {
 		section("Since your last turn: "+f.Kind, f.Text)
 	}
 	return b.String()
+}
+
+func (d Decision) inWords() string {
+	verdict := "It was not approved (" + d.Action + "), and did not run. Do not ask for it again, and go on without it."
+	if execution.Action(d.Action).Status() == execution.Approved {
+		verdict = "It is approved, and has not run yet. Make the call again now, with exactly the same arguments."
+	}
+	const shown = 4000 // the agent's own history has the whole
+	return strings.TrimSuffix(fmt.Sprintf("%s %s\n%s\nComment: %s", d.Tool, execution.Cut(string(d.Args), shown), verdict, d.Comment), "Comment: ")
 }

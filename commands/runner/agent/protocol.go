@@ -30,7 +30,10 @@ type Request struct {
 	Role          string     `json:"role,omitempty"`
 	AgentSession  string     `json:"agent_session,omitempty"`
 	Feedback      []Feedback `json:"feedback"`
-	Callback      *Callback  `json:"callback,omitzero"`
+	// Mode is "plan" if the agent may only read.
+	Mode      string     `json:"mode,omitempty"`
+	Decisions []Decision `json:"decisions"`
+	Callback  *Callback  `json:"callback,omitzero"`
 }
 
 // A NextAction is the current step's own part of a Request.
@@ -45,6 +48,15 @@ type NextAction struct {
 type Feedback struct {
 	Kind string `json:"kind"`
 	Text string `json:"text"`
+}
+
+// A Decision is what became of a tool call that was pending.
+type Decision struct {
+	CallID  string         `json:"call_id"`
+	Tool    string         `json:"tool"`
+	Args    jsontext.Value `json:"args"`
+	Action  string         `json:"action"`
+	Comment string         `json:"comment"`
 }
 
 // A Callback is the service's address, and a token that lasts for the call.
@@ -62,12 +74,17 @@ func (r *Request) Line() []byte {
 
 // result is the wire form. Unknown fields are ignored, so that agents can be newer than Turnlog.
 type result struct {
-	Status       string                `json:"status"`
 	Summary      string                `json:"summary"`
-	Usage        execution.Usage       `json:"usage"`
 	AgentSession string                `json:"agent_session"`
+	Artifacts    []string              `json:"artifacts"`
 	Barrier      *barrier              `json:"barrier"`
 	Error        *execution.AgentError `json:"error"`
+}
+
+// core is what is read of a result even if the rest is malformed.
+type core struct {
+	Status string         `json:"status"`
+	Usage  jsontext.Value `json:"usage"`
 }
 
 type barrier struct {
@@ -77,55 +94,60 @@ type barrier struct {
 	Name string                `json:"name"`
 }
 
-// ErrNoResult says that text is no JSON object with a status.
+// ErrNoResult says that text is no JSON object with the status of a result.
 var ErrNoResult = errors.New("no result")
 
 // ParseResult reads the result with which text starts. With an error, the
 // result still has any usage that could be read: that money is spent.
-func ParseResult(text []byte) (execution.TurnResult, error) {
+func ParseResult(text []byte) (out Result, err error) {
+	decode := func(v any) error {
+		return json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)), v)
+	}
+	var c core
+	if decode(&c) != nil || !slices.Contains([]string{"completed", "wait", "failed"}, c.Status) {
+		return out, ErrNoResult
+	}
+	if out.Usage, err = parseUsage(c.Usage); err != nil {
+		return out, err
+	}
 	var r result
-	err := json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true)), &r)
-	if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" && wrong.JSONPointer != "/status" {
-		return execution.TurnResult{}, fmt.Errorf("%s has the wrong type or form", wrong.JSONPointer)
+	if wrong, ok := errors.AsType[*json.SemanticError](decode(&r)); ok {
+		return out, fmt.Errorf("%s has the wrong type or form", wrong.JSONPointer)
 	}
-	if err != nil || r.Status == "" {
-		return execution.TurnResult{}, ErrNoResult
-	}
-	if err := checkUsage(r.Usage); err != nil {
-		return execution.TurnResult{}, err
-	}
-	out := execution.TurnResult{Trace: execution.Trace{Summary: r.Summary, Usage: r.Usage}}
 	const maxSession = 1024
 	if len(r.AgentSession) > maxSession {
 		return out, fmt.Errorf("agent_session is past the limit of %d bytes", maxSession)
 	}
-	out.AgentSession = r.AgentSession
-	switch r.Status {
-	case "completed":
+	out.Summary, out.AgentSession, out.Named = r.Summary, r.AgentSession, r.Artifacts
+	switch c.Status {
 	case "wait":
 		out.Wait, err = r.Barrier.check()
 	case "failed":
 		out.Error = knownError(r.Error)
-	default:
-		err = fmt.Errorf("unknown status %q; want completed, wait or failed", r.Status)
 	}
 	return out, err
 }
 
 // Refused returns the failure for a result that ParseResult did not accept.
-func Refused(partial execution.TurnResult, err error) execution.TurnResult {
+func Refused(partial Result, err error) Result {
 	failure := Failure(execution.CategoryUnknown, "the agent's result is not valid: %v", err)
 	failure.Trace = partial.Trace
 	return failure
 }
 
-func checkUsage(u execution.Usage) error {
-	const maxTokens = 1 << 40
-	if u.CostUSD != nil && (*u.CostUSD < 0 || *u.CostUSD > execution.MaxCostUSD) ||
-		min(u.InputTokens, u.OutputTokens) < 0 || max(u.InputTokens, u.OutputTokens) > maxTokens {
-		return errors.New("usage is below zero or absurdly large")
+// parseUsage takes 12.0 for 12, as some languages write it.
+func parseUsage(text jsontext.Value) (execution.Usage, error) {
+	var u struct {
+		CostUSD *float64 `json:"cost_usd"`
+		Input   float64  `json:"input_tokens"`
+		Output  float64  `json:"output_tokens"`
 	}
-	return nil
+	const maxTokens = 1 << 40
+	if len(text) > 0 && json.Unmarshal(text, &u) != nil || u.CostUSD != nil && (*u.CostUSD < 0 || *u.CostUSD > execution.MaxCostUSD) ||
+		min(u.Input, u.Output) < 0 || max(u.Input, u.Output) > maxTokens {
+		return execution.Usage{}, errors.New("usage is below zero, absurdly large, or no numbers")
+	}
+	return execution.Usage{CostUSD: u.CostUSD, InputTokens: int64(u.Input), OutputTokens: int64(u.Output)}, nil
 }
 
 func (b *barrier) check() (*execution.Barrier, error) {

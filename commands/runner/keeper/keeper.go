@@ -6,7 +6,6 @@
 package keeper
 
 import (
-	"bytes"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -34,7 +33,8 @@ type Launch struct {
 // A Program is a Launch with its streams.
 type Program struct {
 	Launch
-	Stdin          []byte
+	// Stdin may be a pipe, which its owner has to close once the program has ended.
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
 
@@ -124,8 +124,12 @@ func Start(mark Mark, lock *os.File, p Program) (*Keeper, error) {
 	}
 	k.stdin = writes[0]
 	go func() {
-		_, _ = io.Copy(k.stdin, bytes.NewReader(p.Stdin)) // a program need not read its input
-		closeAll(k.stdin)
+		defer closeAll(k.stdin)
+		if p.Stdin != nil {
+			_, _ = io.Copy(k.stdin, p.Stdin) // a program need not read its input
+			closeAll(k.stdin)
+			_, _ = io.Copy(io.Discard, p.Stdin)
+		}
 	}()
 	k.copy(p.Stdout, reads[1])
 	k.copy(p.Stderr, reads[2])

@@ -37,7 +37,7 @@ func MainIfInvoked() {
 
 // A ward is the program and all that descends from it.
 type ward struct {
-	pid       int
+	program   process
 	signal    syscall.Signal
 	exited    chan Exit
 	childless chan struct{}
@@ -125,7 +125,7 @@ func begin(l Launch) (*ward, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	w.pid = p.Pid
+	w.program = process{identity: identity{p.Pid, Birth(p.Pid)}}
 	go w.reap()
 	return w, nil
 }
@@ -140,7 +140,7 @@ func (w *ward) reap() {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return
-		case pid != w.pid || seen:
+		case pid != w.program.pid || seen:
 		case ws.Signaled():
 			seen = true
 			w.exited <- Exit{Signal: ws.Signal()}
@@ -153,7 +153,8 @@ func (w *ward) reap() {
 
 // stop gives the program time to end by itself, and then ends everything.
 func (w *ward) stop() Exit {
-	_ = syscall.Kill(-w.pid, w.signal) // its group, which may be gone
+	// Not its group: an agent CLI would take the death of its hook for a yes.
+	_ = w.program.signal(w.signal)
 	select {
 	case exit := <-w.exited:
 		return exit
@@ -174,7 +175,7 @@ func (w *ward) family(spare int) ([]process, error) {
 	}
 	all, err := processes()
 	spared := subtrees(all, func(p process) bool { return p.pid == spare })
-	family := subtrees(all, func(p process) bool { return p.parent == os.Getpid() || !AdoptsOrphans && p.group == w.pid })
+	family := subtrees(all, func(p process) bool { return p.parent == os.Getpid() || !AdoptsOrphans && p.group == w.program.pid })
 	return slices.DeleteFunc(family, func(p process) bool { return slices.Contains(spared, p) }), err
 }
 

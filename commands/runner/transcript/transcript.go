@@ -112,6 +112,9 @@ func (s *Spool) Close() error {
 	return errors.Join(s.err, s.file.Close())
 }
 
+// Path returns where it writes.
+func (s *Spool) Path() string { return s.path }
+
 // Empty reports whether nothing was written.
 func (s *Spool) Empty() bool {
 	s.mu.Lock()

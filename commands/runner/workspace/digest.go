@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -76,7 +76,12 @@ type Tree struct {
 	Env []string
 	// Private lists Turnlog's own folders, which are no part of the work.
 	Private []string
+	// Scratch is a path for the objects that stand for uncommitted files.
+	Scratch string
 	Digests
+
+	repo *repository
+	last *Snapshot
 }
 
 // entry stands for what is at a path: its content, and where it links to.
@@ -94,13 +99,17 @@ func (t *Tree) entry(rel string) string {
 
 // walk visits all below rel but directories, git's own files and Turnlog's.
 func (t *Tree) walk(ctx context.Context, rel string, visit func(rel string)) error {
-	return filepath.WalkDir(filepath.Join(t.Dir, rel), func(path string, entry fs.DirEntry, err error) error {
+	root := filepath.Join(t.Dir, rel)
+	if strings.HasSuffix(rel, "/") {
+		root += "/" // and so through a link
+	}
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
 			return nil //nolint:nilerr // What cannot be listed counts as gone.
-		case entry.IsDir() && entry.Name() == ".git", slices.ContainsFunc(t.Private, func(dir string) bool { return Within(dir, path) }):
+		case entry.IsDir() && entry.Name() == ".git", t.isPrivate(path):
 			if entry.IsDir() {
 				return filepath.SkipDir
 			}
@@ -111,23 +120,4 @@ func (t *Tree) walk(ctx context.Context, rel string, visit func(rel string)) err
 		}
 		return nil
 	})
-}
-
-// Fingerprint changes when a file does that git does not ignore, or HEAD moves.
-func (t *Tree) Fingerprint(ctx context.Context) (string, error) {
-	// Outside a repository both are empty, and all files count.
-	head, _ := git(ctx, t.Dir, t.Env, nil, "rev-parse", "--quiet", "--verify", "HEAD")
-	listed, _ := git(ctx, t.Dir, t.Env, nil, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-	roots := fields(listed)
-	if slices.Sort(roots); len(roots) == 0 {
-		roots = []string{"."}
-	}
-	hash := sha256.New()
-	fmt.Fprintln(hash, head)
-	for _, root := range roots {
-		if err := t.walk(ctx, root, func(rel string) { fmt.Fprintf(hash, "%q %s\n", rel, t.entry(rel)) }); err != nil {
-			return "", err
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil)), nil
 }

@@ -39,6 +39,13 @@ func Lock(locks, dir, name string) (lock *os.File, holder string, err error) {
 	return nil, cmp.Or(string(written), "another process"), nil
 }
 
+// Inode returns the inode number of a path, or 0 if it is not there.
+func Inode(path string) uint64 {
+	var st unix.Stat_t
+	_ = unix.Stat(path, &st)
+	return st.Ino
+}
+
 // FreeBytes returns the space that is left on the file system of dir.
 func FreeBytes(dir string) (uint64, error) {
 	var st unix.Statfs_t

@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/turnlog/turnlog/domain/policy"
 )
 
 // A Baseline is the protected files as they were before the first turn. Its
@@ -21,16 +22,11 @@ type Baseline struct {
 	IgnoreFiles map[string]string `json:"ignore_files"`
 }
 
-// matches reads patterns much as git does: one without a slash matches at any
-// depth, one that names a folder covers all in it, and a leading ! exempts.
+// matches takes a leading ! for an exemption.
 func matches(patterns []string, rel string) bool {
 	matched := false
 	for _, pattern := range patterns {
-		pattern, exempts := strings.CutPrefix(pattern, "!")
-		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") && pattern != "." {
-			pattern = "**/" + pattern
-		}
-		if doublestar.MatchUnvalidated(path.Clean(pattern), rel) || doublestar.MatchUnvalidated(path.Join(pattern, "**"), rel) {
+		if pattern, exempts := strings.CutPrefix(pattern, "!"); policy.MatchPath(pattern, rel) {
 			if exempts {
 				return false
 			}
@@ -38,6 +34,41 @@ func matches(patterns []string, rel string) bool {
 		}
 	}
 	return matched
+}
+
+// walkFor is walk, and also goes through each link to a folder that a pattern
+// covers or leads through.
+func (t *Tree) walkFor(ctx context.Context, patterns []string, visit func(rel string)) error {
+	followed := map[string]bool{t.Dir: true}
+	for roots := []string{"."}; len(roots) > 0; roots = roots[1:] {
+		if err := t.walk(ctx, roots[0], func(rel string) {
+			visit(rel)
+			leadsThrough := func(pattern string) bool { return strings.Contains("/"+pattern, "/"+path.Base(rel)+"/") }
+			if !matches(patterns, rel) && !slices.ContainsFunc(patterns, leadsThrough) {
+				return
+			}
+			if info, err := os.Stat(filepath.Join(t.Dir, rel)); err == nil && info.IsDir() {
+				if target, err := Find(filepath.Join(t.Dir, rel)); err == nil && !followed[target] {
+					followed[target], roots = true, append(roots, rel+"/")
+				}
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unmatched returns the patterns that protect no file of the baseline.
+func (b Baseline) Unmatched(patterns []string) []string {
+	return slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {
+		for name := range b.Files {
+			if rel, _ := strconv.Unquote(name); policy.MatchPath(pattern, rel) {
+				return true
+			}
+		}
+		return strings.HasPrefix(pattern, "!")
+	})
 }
 
 // Baseline records the files that any of the patterns protects.
@@ -53,7 +84,7 @@ func (t *Tree) Baseline(ctx context.Context, patterns []string) (Baseline, error
 		noteIgnoreFile(filepath.Join(dir, ".gitignore"))
 		noteIgnoreFile(filepath.Join(dir, ".git", "info", "exclude"))
 	}
-	return b, t.walk(ctx, ".", func(rel string) {
+	return b, t.walkFor(ctx, patterns, func(rel string) {
 		if matches(patterns, rel) {
 			b.Files[strconv.Quote(rel)] = t.entry(rel)
 		}
@@ -68,7 +99,7 @@ func (t *Tree) Baseline(ctx context.Context, patterns []string) (Baseline, error
 func (t *Tree) Violations(ctx context.Context, b Baseline, patterns []string) ([]string, error) {
 	var found, added []string
 	unseen := maps.Clone(b.Files)
-	err := t.walk(ctx, ".", func(rel string) {
+	err := t.walkFor(ctx, patterns, func(rel string) {
 		name := strconv.Quote(rel)
 		delete(unseen, name)
 		switch was, existed := b.Files[name]; {
@@ -96,26 +127,21 @@ func (t *Tree) Violations(ctx context.Context, b Baseline, patterns []string) ([
 // ignoredFromTheStart picks out build products and caches: files that git
 // ignores by a rule that the agent has had no hand in.
 func (t *Tree) ignoredFromTheStart(ctx context.Context, b Baseline, files []string) map[string]bool {
-	if len(files) == 0 {
+	if len(files) == 0 || !t.findRepository(ctx) {
 		return nil
 	}
-	top, err := git(ctx, t.Dir, t.Env, nil, "rev-parse", "--show-toplevel")
-	if err != nil {
-		return nil
-	}
-	top = strings.TrimSuffix(top, "\n")
 	var input []byte
 	for _, rel := range files {
 		input = append(input, filepath.Join(t.Dir, rel)+"\x00"...)
 	}
 	// It fails if nothing is ignored.
-	out, _ := git(ctx, top, t.Env, input, "check-ignore", "--verbose", "-z", "--stdin")
+	out, _ := t.git(ctx, input, "check-ignore", "--verbose", "-z", "--stdin")
 	ignored := map[string]bool{}
 	for match := range slices.Chunk(fields(out), 4) {
 		if len(match) < 4 {
 			break
 		}
-		source, rule, file := filepath.Join(top, match[0]), match[2], match[3]
+		source, rule, file := filepath.Join(t.repo.top, match[0]), match[2], match[3]
 		sum, err := t.File(source)
 		ignored[file] = err == nil && sum == b.IgnoreFiles[strconv.Quote(source)] && !strings.HasPrefix(rule, "!")
 	}

@@ -3,15 +3,13 @@
 package workspace
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/turnlog/turnlog/domain/execution"
@@ -31,34 +29,41 @@ func Find(dir string) (string, error) {
 	return resolved, nil
 }
 
+// A Git runs git in a directory.
+type Git func(ctx context.Context, dir string, args ...string) error
+
 // Make fills dir from the recipe, unless it is there. Dir appears whole or not at all.
-func Make(ctx context.Context, recipe execution.FreshWorkspace, dir string, env []string) error {
+func Make(ctx context.Context, recipe execution.FreshWorkspace, dir string, git Git) error {
 	if _, err := os.Lstat(dir); err == nil {
 		return nil
 	}
-	partial := dir + ".partial"
-	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
+	// Each try has a folder of its own, since one that a crash cut may still be ending.
+	partial := dir + ".partial-" + rand.Text()
+	stale, _ := filepath.Glob(dir + ".partial-*")
+	for _, path := range stale {
+		_ = os.RemoveAll(path)
+	}
+	if err := os.MkdirAll(partial, 0o700); err != nil {
 		return err
 	}
 	defer os.RemoveAll(partial)
-	if err := fill(ctx, recipe, partial, env); err != nil {
+	if err := fill(ctx, recipe, partial, git); err != nil {
 		return err
 	}
 	return os.Rename(partial, dir)
 }
 
-func fill(ctx context.Context, recipe execution.FreshWorkspace, dir string, env []string) error {
+func fill(ctx context.Context, recipe execution.FreshWorkspace, dir string, git Git) error {
 	if recipe.Copy != "" {
 		return copyTree(recipe.Copy, dir)
 	}
 	const longestClone = 30 * time.Minute
 	ctx, cancel := context.WithTimeout(ctx, longestClone)
 	defer cancel()
-	if _, err := git(ctx, dir, env, nil, "clone", "--quiet", "--", recipe.Repo, "."); err != nil || recipe.Ref == "" {
+	if err := git(ctx, dir, "clone", "--quiet", "--", recipe.Repo, "."); err != nil || recipe.Ref == "" {
 		return err
 	}
-	_, err := git(ctx, dir, env, nil, "checkout", "--quiet", recipe.Ref, "--")
-	return err
+	return git(ctx, dir, "checkout", "--quiet", recipe.Ref, "--")
 }
 
 func copyTree(from, to string) error {
@@ -79,23 +84,4 @@ func copyTree(from, to string) error {
 func Within(dir, path string) bool {
 	rel, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(rel)
-}
-
-// git never prompts, and starts no file-system monitor that the repository names.
-func git(ctx context.Context, dir string, env []string, stdin []byte, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir, cmd.Stdin, cmd.WaitDelay = dir, bytes.NewReader(stdin), time.Second
-	cmd.Env = append([]string{"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"}, env...)
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return string(out), fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(exit.Stderr))
-	}
-	return string(out), err
-}
-
-func fields(nulSeparated string) []string {
-	if nulSeparated == "" {
-		return nil
-	}
-	return strings.Split(strings.TrimSuffix(nulSeparated, "\x00"), "\x00")
 }

@@ -11,12 +11,18 @@ import (
 	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/keeper"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
 )
 
 // A run is what one process of the CLI has said.
 type run struct {
-	before   execution.Session
-	progress func(string)
+	before execution.Session
+	call   *agent.Call
+	stop   func()
+
+	hooksRun bool
+	uses     map[string]policy.Call // by id, until their results come
+	blocked  []string               // tools that another hook has refused
 
 	init         initLine
 	apiError     string // of the last assistant message
@@ -35,7 +41,7 @@ func (r *run) sessionLost() bool {
 	return r.err == nil && r.init.SessionID == "" && r.last != nil && r.last.Subtype == "error_during_execution"
 }
 
-func (r *run) result() execution.TurnResult {
+func (r *run) result() agent.Result {
 	result := r.outcome()
 	result.AgentSession, result.AgentVersion = r.init.SessionID, execution.Cut(r.init.Version, 100)
 	if r.last == nil {
@@ -47,9 +53,11 @@ func (r *run) result() execution.TurnResult {
 		result.Summary = r.last.Result
 	}
 	if total := r.last.TotalCostUSD; total != nil && *total >= 0 && *total <= execution.MaxCostUSD {
-		result.SessionCostUSD, result.Usage.CostUSD = *total, new(*total)
-		if carriesCostOver(r.init.Version) && *total >= r.before.CostUSD {
-			*result.Usage.CostUSD = execution.AddCost(*total, -r.before.CostUSD)
+		result.Usage.CostUSD = total
+		// After a crash it may say zero, and carry the old total on all the same.
+		if carriesCostOver(r.init.Version) && *total > 0 {
+			result.SessionTotals.CostUSD = total
+			result.Usage.CostUSD = agent.Since(r.before.Totals, result.SessionTotals).CostUSD
 		}
 	}
 	return result
@@ -62,8 +70,10 @@ func carriesCostOver(version string) bool {
 	return err != nil || slices.Compare(v, []int{2, 1, 277}) >= 0
 }
 
-func (r *run) outcome() execution.TurnResult {
+func (r *run) outcome() agent.Result {
 	switch {
+	case r.init.SessionID != "" && !r.hooksRun:
+		return agent.Failure(execution.CategorySetup, hooksOff)
 	case r.err != nil:
 		return agent.RunFailure(r.err)
 	case r.last == nil:
@@ -73,9 +83,9 @@ func (r *run) outcome() execution.TurnResult {
 		}
 		return agent.Failure(execution.CategoryUnknown, "%s", message)
 	case r.last.Subtype == "error_max_budget_usd":
-		return execution.TurnResult{Interrupted: execution.CauseCostCap}
+		return agent.Result{TurnResult: execution.TurnResult{Interrupted: execution.CauseCostCap}}
 	case r.last.Subtype == "success" && !r.last.IsError:
-		return execution.TurnResult{}
+		return agent.Result{}
 	}
 	failure := agent.Failure(r.category(), "%s", cmp.Or(r.last.Result, strings.Join(r.last.Errors, "; "), r.last.Subtype))
 	if r.resetsAt > 0 {

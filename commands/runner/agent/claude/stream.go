@@ -21,21 +21,38 @@ type initLine struct {
 	Version   string `json:"claude_code_version"`
 }
 
-type assistantLine struct {
+type messageLine struct {
 	Error   string `json:"error"`
 	Message struct {
-		Content []block `json:"content"`
+		Content blocks `json:"content"`
 	} `json:"message"`
 }
 
+// blocks is text, or a list of blocks.
+type blocks []block
+
 type block struct {
-	Type  string `json:"type"`
-	Text  string `json:"text"`
-	Name  string `json:"name"`
-	Input struct {
-		FilePath string `json:"file_path"`
-		Pattern  string `json:"pattern"`
-	} `json:"input"`
+	Type string `json:"type"`
+	Text string `json:"text"`
+	// Of a tool_use:
+	ID    string         `json:"id"`
+	Name  string         `json:"name"`
+	Input jsontext.Value `json:"input"`
+	// Of a tool_result:
+	UseID   string `json:"tool_use_id"`
+	IsError bool   `json:"is_error"`
+	Content blocks `json:"content"`
+}
+
+func (b *blocks) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	switch dec.PeekKind() {
+	case '[':
+		return json.UnmarshalDecode(dec, (*[]block)(b))
+	case '"':
+		*b = blocks{{Type: "text"}}
+		return json.UnmarshalDecode(dec, &(*b)[0].Text)
+	}
+	return dec.SkipValue()
 }
 
 type rateLimitLine struct {
@@ -61,31 +78,35 @@ type resultLine struct {
 	} `json:"usage"`
 }
 
-func decode[T any](line []byte) (v T, ok bool) {
-	return v, json.Unmarshal(line, &v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) == nil
-}
-
 // read takes one line. One that it does not understand stays in the transcript only.
 func (r *run) read(line []byte) {
-	switch h, _ := decode[header](line); {
+	switch h, _ := agent.Decode[header](line); {
+	case h.Type == "system" && h.Subtype == "hook_response":
+		r.hookAnswered(line)
 	case h.Type == "system" && h.Subtype == "init":
-		r.init, _ = decode[initLine](line)
+		if r.init, _ = agent.Decode[initLine](line); !r.hooksRun {
+			r.stop()
+		}
 	case h.Type == "system" && h.Subtype == "api_retry":
-		r.progress("retrying a request to the model")
+		r.call.Progress("retrying a request to the model")
 	case h.Type == "assistant":
-		m, _ := decode[assistantLine](line)
+		m, _ := agent.Decode[messageLine](line)
 		r.apiError = m.Error
 		for _, b := range m.Message.Content {
-			if activity := b.describe(); activity != "" {
-				r.progress(agent.LastLine(activity))
-			}
+			r.toolUsed(b)
+			r.call.Progress(b.describe())
+		}
+	case h.Type == "user":
+		m, _ := agent.Decode[messageLine](line)
+		for _, b := range m.Message.Content {
+			r.toolAnswered(b)
 		}
 	case h.Type == "rate_limit_event":
-		if l, _ := decode[rateLimitLine](line); l.Info.Status == "rejected" {
+		if l, _ := agent.Decode[rateLimitLine](line); l.Info.Status == "rejected" {
 			r.resetsAt = int64(l.Info.ResetsAt)
 		}
 	case h.Type == "result":
-		if l, ok := decode[resultLine](line); ok {
+		if l, ok := agent.Decode[resultLine](line); ok {
 			r.last = &l
 			r.inputTokens += l.Usage.Input + l.Usage.CacheRead + l.Usage.CacheCreation
 			r.outputTokens += l.Usage.Output
@@ -94,20 +115,24 @@ func (r *run) read(line []byte) {
 }
 
 func (b block) describe() string {
-	if b.Type == "tool_use" {
-		return strings.TrimSpace(b.Name + " " + cmp.Or(b.Input.FilePath, b.Input.Pattern))
+	if b.Type != "tool_use" {
+		return strings.TrimSpace(b.Text)
 	}
-	return strings.TrimSpace(b.Text)
+	input, _ := agent.Decode[struct {
+		Command  string `json:"command"`
+		FilePath string `json:"file_path"`
+		Pattern  string `json:"pattern"`
+	}](b.Input)
+	return strings.TrimSpace(b.Name + " " + cmp.Or(input.Command, input.FilePath, input.Pattern))
 }
 
-// Readable returns what a line of a transcript says to a person: Claude's words
-// and its tool calls. It reports false for a line that is not of Claude's stream.
-func Readable(line []byte) (text string, ok bool) {
-	h, ok := decode[header](line)
+// Readable implements agent.Narrator.
+func (Driver) Readable(line []byte) (text string, ok bool) {
+	h, _ := agent.Decode[header](line)
 	if h.Type != "assistant" {
-		return "", ok && h.Type != ""
+		return "", h.Type == "system" || h.Type == "user" || h.Type == "result" || h.Type == "rate_limit_event"
 	}
-	m, _ := decode[assistantLine](line)
+	m, _ := agent.Decode[messageLine](line)
 	var parts []string
 	for _, b := range m.Message.Content {
 		if said := b.describe(); said != "" {

@@ -20,21 +20,21 @@ type Driver struct{}
 func (Driver) Program(a execution.Agent) (string, error) { return a.Command[0], nil }
 
 // Call implements agent.Driver.
-func (Driver) Call(ctx context.Context, c *agent.Call) execution.TurnResult {
+func (Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
 	var stdout tail
 	var printed, complaints agent.LastWords
 	exit, err := c.Run(ctx, keeper.Program{
 		Launch: keeper.Launch{Argv: c.Agent.Command},
-		Stdin:  c.Request.Line(),
+		Stdin:  bytes.NewReader(c.Request.Line()),
 		Stdout: io.MultiWriter(&stdout, c.Transcript.Source(printed.Add)),
 		Stderr: c.Transcript.Source(func(text string) {
 			complaints.Add(text)
-			c.Progress(agent.LastLine(text))
+			c.Progress(text)
 		}),
 	})
 	c.Transcript.Flush()
 	result, parseErr := stdout.result()
-	var failure execution.TurnResult
+	var failure agent.Result
 	switch {
 	case err != nil:
 		failure = agent.RunFailure(err)
@@ -47,7 +47,7 @@ func (Driver) Call(ctx context.Context, c *agent.Call) execution.TurnResult {
 	case stdout.cut:
 		failure = agent.Failure(execution.CategoryUnknown, "the agent printed no result within the limit of 4 MiB")
 	default:
-		failure = agent.Failure(execution.CategoryUnknown, "%s", printed.After("the agent printed no JSON result"))
+		failure = agent.Failure(execution.CategoryUnknown, "%s", printed.After("the agent printed no JSON result with the status completed, wait or failed"))
 	}
 	failure.Trace = result.Trace
 	return failure
@@ -76,7 +76,7 @@ func (t *tail) trim() {
 
 // result finds the last result that starts a line. A background job may have
 // printed before and after it.
-func (t *tail) result() (execution.TurnResult, error) {
+func (t *tail) result() (agent.Result, error) {
 	t.trim()
 	text := t.text
 	if t.cut {
@@ -84,16 +84,11 @@ func (t *tail) result() (execution.TurnResult, error) {
 	}
 	text = bytes.TrimSpace(text)
 	const maxCandidates = 1000
-	refused, refusal := execution.TurnResult{}, agent.ErrNoResult
 	for end, tries := len(text), 0; end > 0 && tries < maxCandidates; tries++ {
 		end = max(0, bytes.LastIndex(text[:end], []byte("\n{")))
-		result, err := agent.ParseResult(text[end:])
-		if err == nil {
-			return result, nil
-		}
-		if errors.Is(refusal, agent.ErrNoResult) {
-			refused, refusal = result, err
+		if result, err := agent.ParseResult(text[end:]); !errors.Is(err, agent.ErrNoResult) {
+			return result, err
 		}
 	}
-	return refused, refusal
+	return agent.Result{}, agent.ErrNoResult
 }

@@ -41,7 +41,7 @@ func (d Driver) Close() { d.transport.CloseIdleConnections() }
 func (Driver) Program(execution.Agent) (string, error) { return "", nil }
 
 // Call implements agent.Driver.
-func (d Driver) Call(ctx context.Context, c *agent.Call) execution.TurnResult {
+func (d Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
 	c.Request.Callback = &c.Callback
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Agent.URL, bytes.NewReader(c.Request.Line()))
 	if err != nil {
@@ -70,20 +70,20 @@ func (d Driver) Call(ctx context.Context, c *agent.Call) execution.TurnResult {
 	case !ok:
 		return refusal(response, body)
 	case errors.Is(err, agent.ErrNoResult):
-		return agent.Failure(execution.CategoryUnknown, "the agent answered no JSON result: %s", bytes.TrimSpace(body))
+		return agent.Failure(execution.CategoryUnknown, "the agent answered no JSON result with the status completed, wait or failed: %s", bytes.TrimSpace(body))
 	}
 	return agent.Refused(result, err)
 }
 
 // unreachable leaves out the local port, so that the same trouble gives the same message.
-func unreachable(u *url.URL, err error) execution.TurnResult {
+func unreachable(u *url.URL, err error) agent.Result {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
 	return agent.Failure(execution.CategoryNetwork, "no answer from the agent at %s: %v", u.Host, err)
 }
 
-func refusal(response *http.Response, body []byte) execution.TurnResult {
+func refusal(response *http.Response, body []byte) agent.Result {
 	result := agent.Failure(execution.CategoryUnknown, "the agent answered %s: %s", response.Status, bytes.TrimSpace(body))
 	switch response.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:

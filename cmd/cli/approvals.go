@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+func (a *app) approvalCommands() []*cobra.Command {
+	var always bool
+	approve := a.decisionCommand("approve", "Let a tool call run once, or sign a step off", func() execution.Action {
+		if always {
+			return execution.ActionApproveAll
+		}
+		return execution.ActionApprove
+	})
+	approve.Flags().BoolVar(&always, "always", false, "also allow the rest of its class, in this execution")
+	return []*cobra.Command{
+		a.approvalsCommand(), approve,
+		a.decisionCommand("reject", "Refuse a tool call or a signoff; the agent is given the reason", func() execution.Action { return execution.ActionReject }),
+		a.decisionCommand("skip", "Let the agent go on without a tool call", func() execution.Action { return execution.ActionSkip }),
+	}
+}
+
+func (a *app) approvalsCommand() *cobra.Command {
+	var id, status string
+	cmd := &cobra.Command{
+		Use: "approvals [APPROVAL_ID]", Short: "Show all that waits for a decision, or one approval",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeApproval,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			return a.withSession(ctx, service.Answer, func(s *session) error {
+				if len(args) == 0 {
+					return a.listApprovals(ctx, s, url.Values{"status": {status}, "execution": {id}})
+				}
+				approval, err := s.Approval(ctx, args[0])
+				if err != nil || a.json {
+					return cmp.Or(err, a.print(approval, func() {}))
+				}
+				return showApproval(ctx, newScreen(a.stdout), s.Client, approval)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&id, "execution", "", "only those of this `execution`")
+	cmd.Flags().StringVar(&status, "status", "pending", "pending, approved, rejected, skipped, expired or withdrawn")
+	return cmd
+}
+
+func (a *app) listApprovals(ctx context.Context, s *session, query url.Values) error {
+	page, err := s.Approvals(ctx, query)
+	if err != nil {
+		return err
+	} else if a.json {
+		return a.print(page, nil)
+	}
+	screen := newScreen(a.stdout)
+	for _, approval := range page.Items {
+		if err := showApproval(ctx, screen, s.Client, approval); err != nil {
+			return err
+		}
+		screen.line("")
+	}
+	if len(page.Items) == 0 {
+		screen.line("No approval is " + query.Get("status") + ".")
+	} else if page.Next != nil {
+		screen.line("There are more; narrow with --execution.")
+	}
+	return nil
+}
+
+func (a *app) decisionCommand(name, short string, action func() execution.Action) *cobra.Command {
+	var comment string
+	cmd := &cobra.Command{
+		Use: name + " APPROVAL_ID", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeApproval,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withSession(cmd.Context(), service.Answer, func(s *session) error {
+				approval, err := s.Decide(cmd.Context(), args[0], api.Decision{Action: action(), Comment: comment})
+				if err != nil {
+					return err
+				}
+				view, err := s.Execution(cmd.Context(), approval.Execution, 0)
+				return cmp.Or(err, a.print(approval, func() {
+					fmt.Fprintf(a.stdout, "%s: %s\nNext: %s\n", approval.ID, approval.Status, next(view, s.own == nil))
+				}))
+			})
+		},
+	}
+	cmd.Flags().StringVar(&comment, "reason", "", "why; the agent is given it")
+	return cmd
+}
+
+func (a *app) completeApproval(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return a.complete(cmd, args, func(ctx context.Context, s *session) (ids []cobra.Completion, err error) {
+		page, err := s.Approvals(ctx, url.Values{"status": {"pending"}})
+		for _, approval := range page.Items {
+			ids = append(ids, cobra.CompletionWithDesc(approval.ID, oneLine(approval.Message, 60)))
+		}
+		return ids, err
+	})
+}
+
+// complete offers what list returns for a command's first argument.
+func (a *app) complete(cmd *cobra.Command, args []string, list func(context.Context, *session) ([]cobra.Completion, error)) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) == 0 && a.readVariables(cmd) == nil && a.folderExists() {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		// With no answer, there is nothing to offer.
+		_ = a.withSession(ctx, service.Answer, func(s *session) (err error) {
+			found, err = list(ctx, s)
+			return err
+		})
+	}
+	return found, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}

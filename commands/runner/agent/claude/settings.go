@@ -1,0 +1,69 @@
+package claude
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+type settings struct {
+	DisableAllHooks bool `json:"disableAllHooks"`
+	// A skill could otherwise run commands as it is loaded, with no tool call.
+	DisableSkillShell bool               `json:"disableSkillShellExecution"`
+	Hooks             map[string][]entry `json:"hooks"`
+}
+
+type entry struct {
+	Matcher string    `json:"matcher,omitempty"`
+	Hooks   []handler `json:"hooks"`
+}
+
+type handler struct {
+	Type      string  `json:"type"`
+	Command   string  `json:"command,omitempty"`
+	URL       string  `json:"url,omitempty"`
+	Timeout   float64 `json:"timeout,omitzero"`
+	OnFailure string  `json:"onFailure,omitempty"`
+}
+
+// canary is what a hook prints as the session starts, to show that ours are run at all.
+const (
+	canary   = "turnlog-hooks-are-on"
+	hooksOff = "Claude Code does not run the hooks that Turnlog gives it, so its tools would not be gated; managed settings may forbid them"
+)
+
+// settingsFor outranks the user's and the repository's settings, which can switch all hooks off.
+func settingsFor(c *agent.Call) string {
+	// Those settings can also set variables, and so send the hook elsewhere.
+	gate := "TURNLOG_URL=" + policy.Quote(c.Callback.URL) + " " + c.Hook.Command("claude")
+	text, _ := json.Marshal(settings{DisableSkillShell: true, Hooks: map[string][]entry{ // it holds only text and numbers
+		"SessionStart": {{Hooks: []handler{{Type: "command", Command: "echo " + canary + " >&2"}}}},
+		"PreToolUse":   {{Hooks: []handler{{Type: "command", Command: gate, Timeout: c.Hook.Timeout().Seconds(), OnFailure: "block"}}}},
+	}}, json.Deterministic(true))
+	return string(text)
+}
+
+// foreignHooks names the other hooks that run before a tool, since the stream does not say which one spoke.
+func foreignHooks(c *agent.Call, tool string) string {
+	var commands []string
+	user := cmp.Or(c.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(c.Getenv("HOME"), ".claude"))
+	for _, path := range []string{user + "/settings.json", c.Dir + "/.claude/settings.json", c.Dir + "/.claude/settings.local.json"} {
+		text, _ := os.ReadFile(path)
+		file, _ := agent.Decode[settings](text)
+		for _, e := range file.Hooks["PreToolUse"] {
+			if matches, err := regexp.MatchString(e.Matcher, tool); matches || err != nil {
+				for _, h := range e.Hooks {
+					commands = append(commands, cmp.Or(h.Command, h.URL, h.Type))
+				}
+			}
+		}
+	}
+	return cmp.Or(strings.Join(commands, "` or `"), "a hook of a plugin or of managed settings")
+}

@@ -1,0 +1,63 @@
+package claude
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/host"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+type hookLine struct {
+	Event    string `json:"hook_event"`
+	Name     string `json:"hook_name"`
+	Stdout   string `json:"stdout"`
+	Stderr   string `json:"stderr"`
+	ExitCode int    `json:"exit_code"`
+}
+
+type hookOutput struct {
+	Decision string `json:"decision"`
+	Specific struct {
+		Decision string `json:"permissionDecision"`
+	} `json:"hookSpecificOutput"`
+}
+
+// hookAnswered notes that our hooks run, or that somebody else's has said no to a tool.
+func (r *run) hookAnswered(line []byte) {
+	h, _ := agent.Decode[hookLine](line)
+	out, _ := agent.Decode[hookOutput]([]byte(h.Stdout))
+	denies := h.ExitCode == 2 || out.Decision == "block" || out.Specific.Decision == "deny" || out.Specific.Decision == "ask"
+	switch {
+	case h.Event == "SessionStart" && strings.Contains(h.Stderr, canary):
+		r.hooksRun = true
+	case h.Event == "PreToolUse" && denies && !strings.Contains(h.Stdout, `"`+host.Refusal):
+		r.blocked = append(r.blocked, strings.TrimPrefix(h.Name, "PreToolUse:"))
+	}
+}
+
+func (r *run) toolUsed(b block) {
+	if b.Type == "tool_use" {
+		r.uses[b.ID] = policy.Call{Tool: b.Name, Args: b.Input}
+	}
+}
+
+func (r *run) toolAnswered(b block) {
+	u, ok := r.uses[b.UseID]
+	if b.Type != "tool_result" || !ok {
+		return
+	}
+	delete(r.uses, b.UseID)
+	o := execution.CallOutcome{CallRequest: execution.CallRequest{CallID: b.UseID, Call: u}, Failed: b.IsError}
+	for _, part := range b.Content {
+		o.Output += part.Text
+	}
+	// A call that was refused, or whose input was wrong, is an error too. Only a command says that it ran.
+	o.Ran = !b.IsError || strings.HasPrefix(o.Output, "Exit code ")
+	if i := slices.Index(r.blocked, u.Tool); i >= 0 && !o.Ran {
+		r.blocked, o.BlockedBy = slices.Delete(r.blocked, i, i+1), foreignHooks(r.call, u.Tool)
+	}
+	r.call.Gate.Finished(o)
+}

@@ -1,0 +1,93 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/transcript"
+	"github.com/turnlog/turnlog/commands/runner/workspace"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+const maxArtifactsPerCall = 100
+
+// snapshot is nil if there is nothing to compare, or if that has failed.
+func (v *visit) snapshot() *workspace.Snapshot {
+	if v.spec.Workspace.IsZero() {
+		return nil
+	}
+	s, err := v.tree.Snapshot(v.reporting, v.spec.Budget.IdleTurns > 0)
+	if err != nil {
+		v.Log.Warn().Err(err).Str("execution", v.id).Msg("cannot see what has changed in its workspace")
+	}
+	return s
+}
+
+// recordChanges adds the HEAD, the diff and the artifacts to a result.
+func (v *visit) recordChanges(a *execution.Assignment, before *workspace.Snapshot, r *agent.Result) {
+	paths := r.Named
+	if after := v.snapshot(); after != nil {
+		r.Head = after.Head
+		if before != nil && v.spec.Budget.IdleTurns > 0 {
+			r.Changed = new(!before.Same(after))
+		}
+		if before != nil && !before.Same(after) {
+			// A kept job may be writing at the turn's own spool.
+			spool := transcript.New(v.spoolPath()+".diff", v.secrets)
+			diff := spool.Source(nil)
+			changed, err := v.tree.Diff(v.reporting, before, after, diff)
+			if err != nil {
+				fmt.Fprintf(diff, "[the diff could not be made: %v]\n", err)
+			}
+			r.Diff, paths = v.finish(spool), append(paths, changed...)
+		}
+	}
+	if !v.spec.Workspace.IsZero() {
+		written, _ := persist(v.reporting, v.Log, func() ([]string, error) { return v.Control.Written(v.reporting, a.Lease) })
+		paths = append(paths, slices.DeleteFunc(written, func(path string) bool { return !workspace.Exists(path) })...)
+	}
+	r.Artifacts = v.storeArtifacts(paths)
+}
+
+func (v *visit) storeArtifacts(paths []string) (artifacts []execution.Artifact) {
+	seen := map[string]bool{}
+	for _, path := range paths {
+		if rel, err := filepath.Rel(v.tree.Dir, v.inWorkspace(path)); err == nil && filepath.IsLocal(rel) {
+			path = rel
+		}
+		if seen[path] {
+			continue
+		}
+		seen[path] = true
+		if len(artifacts) == maxArtifactsPerCall {
+			return append(artifacts, execution.Artifact{Path: "…", Note: fmt.Sprintf("past the limit of %d files for one turn", maxArtifactsPerCall)})
+		}
+		artifact, err := persist(v.reporting, v.Log, func() (execution.Artifact, error) { return v.storeArtifact(path) })
+		if artifact.Path = execution.Cut(v.secrets.Text(path), 1000); errors.Is(err, fs.ErrNotExist) {
+			artifact.Note = "missing"
+		} else if err != nil {
+			artifact.Note = execution.Cut(v.secrets.Text(err.Error()), 200)
+		}
+		artifacts = append(artifacts, artifact)
+	}
+	return artifacts
+}
+
+func (v *visit) storeArtifact(path string) (artifact execution.Artifact, err error) {
+	file, err := v.tree.OpenArtifact(v.inWorkspace(path))
+	if err != nil {
+		return artifact, err
+	}
+	defer file.Close()
+	// A kept job may still be writing it.
+	content := &io.LimitedReader{R: v.secrets.Reader(file), N: 2 * workspace.MaxArtifactBytes}
+	if artifact.SHA256, err = v.putBlob(content); err == nil {
+		artifact.Size = 2*workspace.MaxArtifactBytes - content.N
+	}
+	return artifact, err
+}

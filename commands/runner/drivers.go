@@ -1,0 +1,26 @@
+package runner
+
+import (
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/agent/claude"
+	"github.com/turnlog/turnlog/commands/runner/agent/command"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// drivers has one for each kind of agent that is a program.
+var drivers = map[string]agent.Driver{
+	execution.KindCommand: command.Driver{},
+	"claude":              claude.Driver{},
+}
+
+// Readable returns what a line of a transcript says to a person. It reports
+// false for a line that is of no agent's stream.
+func Readable(line []byte) (text string, known bool) {
+	for _, driver := range drivers {
+		if narrator, ok := driver.(agent.Narrator); ok {
+			said, ok := narrator.Readable(line)
+			text, known = max(text, said), known || ok
+		}
+	}
+	return text, known
+}

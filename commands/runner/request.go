@@ -1,0 +1,85 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// hookSlack is how much longer than the hold a hook waits for the service.
+const hookSlack = 15 * time.Second
+
+// newCall says all that the agent is to be told. It follows from the assignment
+// alone, so it can be made again for a turn that a crash cut.
+func (v *visit) newCall(ctx context.Context, a *execution.Assignment, definition execution.Agent) *agent.Call {
+	key, _ := v.spec.AgentOf(a.Step)
+	step := &v.spec.Steps[a.Step]
+	return &agent.Call{
+		Agent: definition, Request: v.request(ctx, a), Order: a.Turn, Evidence: step.Gate, ReadOnly: v.spec.Mode == execution.ModePlan,
+		SessionSeed: string(v.mark) + "/" + key + "/" + step.Role,
+		Hook:        agent.Hook{Executable: v.Executable, Patience: time.Duration(*v.spec.Approvals.Hold) + hookSlack},
+	}
+}
+
+// sent is the request as the agent gets it, less its token.
+func sent(c *agent.Call) string {
+	if execution.SpeaksProtocol(c.Agent.Kind()) {
+		return string(c.Request.Line())
+	}
+	return c.Prompt()
+}
+
+func (v *visit) request(ctx context.Context, a *execution.Assignment) agent.Request {
+	step := &v.spec.Steps[a.Step]
+	r := agent.Request{
+		SchemaVersion: "1.0", RunID: v.id, DefinitionID: a.Definition, CurrentStep: step.Name,
+		Iteration: a.Turn.Iteration, MaxTurns: a.Turn.MaxTurns, Goal: v.spec.Goal, Role: step.Role,
+		NextAction: agent.NextAction{
+			Status: "continue", Summary: cmp.Or(step.Instruction, v.spec.Goal), Skills: step.Skills, Operations: step.Operations,
+		},
+	}
+	if v.spec.Mode == execution.ModePlan {
+		r.Mode = execution.ModePlan
+	}
+	if a.Turn.Session != nil {
+		r.AgentSession = a.Turn.Session.ID
+	}
+	for _, f := range a.Turn.Feedback {
+		// What a person sent is given whole, and of a program's output as much as is worth an agent's attention.
+		limit := int64(32 << 10)
+		if f.Kind == execution.FeedbackMessage || f.Kind == execution.FeedbackSignal {
+			limit = f.Output.Size
+		}
+		r.Feedback = append(r.Feedback, agent.Feedback{Kind: f.Kind, Text: strings.Trim(f.Lead+"\n"+v.text(ctx, f.Output, limit), "\n")})
+	}
+	for _, d := range a.Turn.Decisions {
+		if large := jsontext.Value(v.text(ctx, d.LargeArgs, d.LargeArgs.Size)); large.IsValid() {
+			d.Args = large
+		}
+		r.Decisions = append(r.Decisions, agent.Decision{CallID: d.CallID, Tool: d.Tool, Args: d.Args, Action: d.Action, Comment: d.Comment})
+	}
+	return r
+}
+
+// text returns up to limit bytes of an output.
+func (v *visit) text(ctx context.Context, o execution.Output, limit int64) string {
+	if o.Blob == "" {
+		return o.Text
+	}
+	content, err := v.openBlob(ctx, o.Blob)
+	if err == nil {
+		defer content.Close()
+		var text string
+		if text, err = execution.Excerpt(content, o.Size, limit); err == nil {
+			return text
+		}
+	}
+	v.Log.Warn().Err(err).Str("execution", v.id).Msg("cannot read a blob; the agent gets the excerpt in the log")
+	return o.Text
+}

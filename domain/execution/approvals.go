@@ -1,0 +1,358 @@
+package execution
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+// Kinds of approval.
+const (
+	ApprovalOfCall    = "tool_call"
+	ApprovalOfSignoff = GateSignoff
+)
+
+// An ApprovalStatus is where an approval stands.
+type ApprovalStatus string
+
+// An approval is withdrawn when what it was for has gone, undecided.
+const (
+	Pending   ApprovalStatus = "pending"
+	Approved  ApprovalStatus = "approved"
+	Rejected  ApprovalStatus = "rejected"
+	Skipped   ApprovalStatus = "skipped"
+	Expired   ApprovalStatus = "expired"
+	Withdrawn ApprovalStatus = "withdrawn"
+)
+
+// An Action is a person's decision.
+type Action string
+
+// The actions.
+const (
+	ActionApprove    Action = "approve"
+	ActionApproveAll Action = "approve_all"
+	ActionReject     Action = "reject"
+	ActionSkip       Action = "skip"
+)
+
+// Status returns what an approval becomes by this action; "" if it is none.
+func (a Action) Status() ApprovalStatus {
+	return map[Action]ApprovalStatus{
+		ActionApprove: Approved, ActionApproveAll: Approved, ActionReject: Rejected, ActionSkip: Skipped,
+	}[a]
+}
+
+const (
+	maxPending  = 100
+	maxExpiries = 3
+)
+
+// ExecutionOf returns the execution that an approval's id belongs to.
+func ExecutionOf(approvalID string) string {
+	return approvalID[:max(0, strings.LastIndexByte(approvalID, '.'))]
+}
+
+// approving keeps all approvals, so that a repeated decision is known for one.
+// Each costs a person's attention, so they are few.
+type approving struct {
+	approvals []*approval
+	// liveFrom is the first that the agent may still use, or has yet to hear of.
+	liveFrom int
+	grants   []policy.Grant
+}
+
+type approval struct {
+	*ApprovalRequested
+	requestedAt time.Time
+	run         int
+
+	status      ApprovalStatus
+	action      Action
+	by, comment string
+	decidedAt   time.Time
+
+	deferred bool // its call is no longer held
+	told     bool // the agent knows the outcome
+	used     bool
+}
+
+// ApprovalRequested asks a person about one exact thing.
+type ApprovalRequested struct {
+	ID        string `json:"id"`
+	Kind      string `json:"kind"`
+	Step      string `json:"step"`
+	Iteration int    `json:"iteration"`
+	ToolCall
+	Binding string `json:"binding,omitempty"`
+	// Class is what approve_all opens. Grantable says whether that covers this call.
+	Class     string    `json:"class,omitempty"`
+	Grantable bool      `json:"grantable,omitzero"`
+	Rule      string    `json:"rule"`
+	Message   string    `json:"message"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// ApprovalDecided is the decision of the event's actor.
+type ApprovalDecided struct {
+	ID      string `json:"id"`
+	Action  Action `json:"action"`
+	Comment string `json:"comment,omitempty"`
+}
+
+// ApprovalExpired is nobody's decision.
+type ApprovalExpired struct {
+	ID string `json:"id"`
+}
+
+// ApprovalWithdrawn ends an approval whose turn or gate is over.
+type ApprovalWithdrawn ApprovalExpired
+
+func (*ApprovalRequested) EventType() string { return "approval.requested" }
+func (*ApprovalDecided) EventType() string   { return "approval.decided" }
+func (*ApprovalExpired) EventType() string   { return "approval.expired" }
+func (*ApprovalWithdrawn) EventType() string { return "approval.withdrawn" }
+
+func (e *ApprovalRequested) apply(s *State, m event.Meta) {
+	s.approvals = append(slices.Clip(s.approvals), &approval{ApprovalRequested: e, requestedAt: m.Time, run: s.run, status: Pending})
+	if e.Kind == ApprovalOfSignoff {
+		s.signoff = e.ID
+	}
+}
+
+func (e *ApprovalDecided) apply(s *State, m event.Meta) {
+	s.changeApproval(e.ID, func(a *approval) {
+		a.status, a.action, a.by, a.comment, a.decidedAt = e.Action.Status(), e.Action, m.Actor, e.Comment, m.Time
+	})
+	if e.Action == ActionApproveAll {
+		s.grants = append(slices.Clip(s.grants), policy.Grant{Class: s.approval(e.ID).Class, Approval: e.ID, By: m.Actor})
+	}
+}
+
+func (e *ApprovalExpired) apply(s *State, m event.Meta) {
+	s.changeApproval(e.ID, func(a *approval) { a.status, a.decidedAt = Expired, m.Time })
+}
+
+func (e *ApprovalWithdrawn) apply(s *State, m event.Meta) {
+	s.changeApproval(e.ID, func(a *approval) { a.status, a.decidedAt, a.told = Withdrawn, m.Time, true })
+}
+
+func (s *State) approvalIndex(id string) int {
+	return slices.IndexFunc(s.approvals, func(a *approval) bool { return a.ID == id })
+}
+
+func (s *State) approval(id string) *approval { return s.approvals[s.approvalIndex(id)] }
+
+func (s *State) changeApproval(id string, change func(*approval)) {
+	i := s.approvalIndex(id)
+	changed := *s.approvals[i]
+	change(&changed)
+	s.approvals = slices.Clone(s.approvals)
+	s.approvals[i] = &changed
+}
+
+func (s *State) live(match func(*approval) bool) (found []*approval) {
+	for _, a := range s.approvals[s.liveFrom:] {
+		if match(a) {
+			found = append(found, a)
+		}
+	}
+	return found
+}
+
+func (s *State) pending() []*approval {
+	return s.live(func(a *approval) bool { return a.status == Pending })
+}
+
+// owesAnswers reports whether the agent has asked for a call and not heard the outcome.
+func (s *State) owesAnswers() bool {
+	return len(s.live(func(a *approval) bool { return a.Kind == ApprovalOfCall && !a.told })) > 0
+}
+
+func (d *decision) usable(a *approval) bool {
+	return a.status == Approved && !a.used && d.Now.Before(a.decidedAt.Add(time.Duration(d.spec.Approvals.Expire)))
+}
+
+// approvalFor finds the approval that speaks for a call that is asked again.
+// One that is still held belongs to its own call, however alike the two are.
+func (d *decision) approvalFor(c JudgedCall) *approval {
+	same := d.live(func(a *approval) bool { return a.Binding == c.Binding && (a.deferred || a.told) })
+	refused := func(a *approval) bool {
+		return a.Iteration == d.started && (a.status == Rejected || a.status == Skipped)
+	}
+	for _, fits := range []func(*approval) bool{
+		func(a *approval) bool { return a.CallID == c.CallID && (d.usable(a) || refused(a)) },
+		d.usable,
+		refused,
+		func(a *approval) bool { return a.status == Pending && d.stoppable() },
+	} {
+		if i := slices.IndexFunc(same, fits); i >= 0 {
+			return same[i]
+		}
+	}
+	return nil
+}
+
+func (s *State) expiries(binding string) (n int) {
+	for _, a := range s.approvals {
+		if a.Binding == binding && a.status == Expired && a.run == s.run {
+			n++
+		}
+	}
+	return n
+}
+
+// refusal tells the agent why its call does not run.
+func (a *approval) refusal() string {
+	switch a.status {
+	case Rejected, Skipped:
+		return strings.TrimSuffix(fmt.Sprintf("%s %s this call: %s", a.by, a.status, a.comment), ": ")
+	case Approved:
+		return "its approval has been used, or has lapsed"
+	default:
+		return "its approval is " + string(a.status)
+	}
+}
+
+func (d *decision) request(e ApprovalRequested) *approval {
+	e.ID, e.Step, e.Iteration = fmt.Sprintf("%s.%d", d.spec.ID, len(d.approvals)+1), d.current().Name, d.started
+	d.emit(&e)
+	return d.approval(e.ID)
+}
+
+func (d *decision) requestForCall(c JudgedCall) *approval {
+	return d.request(ApprovalRequested{
+		Kind: ApprovalOfCall, ToolCall: c.ToolCall, Binding: c.Binding, Class: c.Ruling.Class, Grantable: c.Ruling.Grantable,
+		Rule: c.Ruling.Rule, Message: c.Ruling.Reason, ExpiresAt: d.Now.Add(time.Duration(d.spec.Approvals.Expire)),
+	})
+}
+
+func (d *decision) withdrawApprovals() {
+	for _, a := range d.pending() {
+		d.emit(&ApprovalWithdrawn{a.ID})
+	}
+}
+
+func (a *approval) overdue(now time.Time) bool {
+	return a.status == Pending && !a.ExpiresAt.IsZero() && !now.Before(a.ExpiresAt)
+}
+
+// expireApprovals runs only in a Tick, so that no person is the actor of an expiry.
+func (d *decision) expireApprovals() {
+	for _, a := range d.live(func(a *approval) bool { return a.overdue(d.Now) }) {
+		d.emit(&ApprovalExpired{a.ID})
+	}
+}
+
+// A Decision is what became of a call that the agent was told is pending.
+type Decision struct {
+	ToolCall
+	// Action is a person's, or "expired".
+	Action  string `json:"action"`
+	Comment string `json:"comment"`
+}
+
+// takeDecisions returns what a new launch is to be told: all that is news, and
+// what is approved and not yet used.
+func (s *State) takeDecisions() (decisions []Decision) {
+	for _, a := range s.live(func(a *approval) bool {
+		return a.Kind == ApprovalOfCall && (!a.told || a.status == Approved && !a.used)
+	}) {
+		decisions = append(decisions, Decision{a.ToolCall, cmp.Or(string(a.action), string(a.status)), a.comment})
+		s.changeApproval(a.ID, func(a *approval) { a.told = true })
+	}
+	return decisions
+}
+
+// DecideApproval is the decision of the command's actor.
+type DecideApproval ApprovalDecided
+
+func (c DecideApproval) decide(d *decision) error {
+	if d.approvalIndex(c.ID) < 0 {
+		return ApprovalNotFound(c.ID)
+	}
+	a := d.approval(c.ID)
+	switch {
+	case c.Action.Status() == "":
+		return fault.New(fault.Invalid, "unknown action %.40q; the actions are approve, approve_all, reject and skip", c.Action)
+	case a.action == c.Action:
+		return nil
+	case a.overdue(d.Now):
+		return fault.New(fault.WrongState, "approval %s has expired", a.ID)
+	case a.status != Pending:
+		return fault.New(fault.WrongState, "approval %s is already %s", a.ID, strings.TrimSuffix(string(a.status)+" by "+a.by, " by "))
+	case a.Kind == ApprovalOfSignoff && c.Action != ActionApprove && c.Action != ActionReject:
+		return fault.New(fault.Invalid, "a signoff is approved or rejected; `turnlog waive %s` goes on without it", d.spec.ID)
+	case c.Action.Status() == Approved:
+		if err := d.refuseSelfApproval(); err != nil {
+			return err
+		}
+	}
+	d.emit((*ApprovalDecided)(&c))
+	for _, other := range d.pending() {
+		if c.Action == ActionApproveAll && other.Class == a.Class && other.Grantable && !other.overdue(d.Now) {
+			d.emit(&ApprovalDecided{other.ID, ActionApprove, "covered by the grant " + a.ID})
+		}
+	}
+	return nil
+}
+
+func (d *decision) refuseSelfApproval() error {
+	if d.NoSelfApproval && (d.Actor == d.creator || d.Actor == d.owner.Name) {
+		return fault.New(fault.Forbidden, "no_self_approval: %s created or adopted %s, so somebody else has to approve", d.Actor, d.spec.ID)
+	}
+	return nil
+}
+
+// ApprovalNotFound is the refusal for an id that no approval has.
+func ApprovalNotFound(id string) error {
+	return fault.New(fault.NotFound, "no approval has the id %.150q; `turnlog approvals` lists them", id)
+}
+
+// An Approval is the view of an approval.
+type Approval struct {
+	ID        string         `json:"id"`
+	Kind      string         `json:"kind"`
+	Execution string         `json:"execution"`
+	Status    ApprovalStatus `json:"status"`
+	Step      string         `json:"step"`
+	Iteration int            `json:"iteration"`
+	ToolCall
+	Message     string     `json:"message" doc:"Why it is asked"`
+	Rule        string     `json:"rule"`
+	Class       string     `json:"class,omitempty" doc:"What approve_all opens"`
+	RequestedAt time.Time  `json:"requested_at"`
+	ExpiresAt   *time.Time `json:"expires_at"`
+	Action      Action     `json:"action,omitempty"`
+	Approver    string     `json:"approver,omitempty"`
+	Comment     string     `json:"comment,omitempty"`
+	DecidedAt   time.Time  `json:"decided_at,omitzero"`
+}
+
+// Approval returns the view of an approval that the execution has.
+func (s *State) Approval(id string) Approval {
+	a := s.approval(id)
+	v := Approval{
+		ID: a.ID, Kind: a.Kind, Execution: s.spec.ID, Status: a.status, Step: a.Step, Iteration: a.Iteration, ToolCall: a.ToolCall,
+		Message: a.Message, Rule: a.Rule, Class: a.Class, RequestedAt: a.requestedAt,
+		Action: a.action, Approver: a.by, Comment: a.comment, DecidedAt: a.decidedAt,
+	}
+	if !a.ExpiresAt.IsZero() {
+		v.ExpiresAt = &a.ExpiresAt
+	}
+	return v
+}
+
+// nextExpiry is when the first pending approval expires, if one does.
+func (s *State) nextExpiry() time.Time {
+	if pending := s.pending(); len(pending) > 0 {
+		return pending[0].ExpiresAt
+	}
+	return time.Time{}
+}

@@ -1,0 +1,379 @@
+package execution
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+// MaxCallBytes bounds a tool call, and a hook's payload.
+const MaxCallBytes = 25 << 20
+
+// A CallStatus is where a tool call stands.
+type CallStatus string
+
+// A call that waits for an approval is pending, and then approved until the
+// agent asks for it again. Only a driver can tell that a call completed or failed.
+const (
+	CallAllowed   CallStatus = "allowed"
+	CallDenied    CallStatus = "denied"
+	CallSkipped   CallStatus = "skipped"
+	CallPending   CallStatus = "pending"
+	CallApproved  CallStatus = "approved"
+	CallCompleted CallStatus = "completed"
+	CallFailed    CallStatus = "failed"
+	// CallUngated ran without being allowed.
+	CallUngated CallStatus = "ungated"
+)
+
+// A CallRequest asks whether a tool may run.
+type CallRequest struct {
+	CallID string `json:"call_id" doc:"Within one call of the agent, the same id gets the same answer"`
+	policy.Call
+}
+
+// An Answer is what an agent is told of a tool call.
+type Answer struct {
+	Decision   string `json:"decision" enum:"allow,deny,pending"`
+	ApprovalID string `json:"approval_id,omitempty"`
+	Reason     string `json:"reason,omitempty"`
+}
+
+// The decisions of an Answer.
+const (
+	DecisionAllow   = "allow"
+	DecisionDeny    = "deny"
+	DecisionPending = "pending"
+)
+
+// A CallOutcome is what an agent's own stream shows of a tool call that is over.
+type CallOutcome struct {
+	CallRequest
+	// Ran says that the tool was started, whether or not it then Failed.
+	Ran    bool   `json:"ran"`
+	Failed bool   `json:"failed,omitzero"`
+	Output string `json:"output,omitempty"`
+	// Unoffered says that the host never offers this kind of call to the gate. It
+	// is then judged afterwards.
+	Unoffered bool `json:"unoffered,omitzero"`
+	// BlockedBy is the command of somebody else's hook that stopped the call.
+	BlockedBy string `json:"blocked_by,omitempty"`
+}
+
+// A ToolCall is a call as the log has it, redacted. Arguments that are too large
+// for an event are in LargeArgs.
+type ToolCall struct {
+	CallID    string         `json:"call_id,omitempty"`
+	Tool      string         `json:"tool,omitempty"`
+	Args      jsontext.Value `json:"args,omitzero"`
+	LargeArgs Output         `json:"large_args,omitzero"`
+	Dir       string         `json:"dir,omitempty"`
+}
+
+// A JudgedCall is a call and what policy makes of it.
+type JudgedCall struct {
+	// Serial is that of the agent's launch.
+	Serial int64
+	ToolCall
+	// Binding is a keyed hash of the ruling's subject, from before redaction.
+	Binding string
+	Ruling  policy.Ruling
+}
+
+// calls is the tool calls of the agent's current launch.
+type calls struct {
+	answers *answer // newest first
+	open    int     // allowed, and not known to be over
+	cut     bool    // a call has outlasted its hold
+}
+
+// An answer is a node of a list, which snapshots share.
+type answer struct {
+	*ToolCalled
+	over    bool
+	earlier *answer
+}
+
+// ToolCalled is an answer to a call. An allow is durable before the tool runs.
+// A call that was pending gets a second one when it is answered for good.
+type ToolCalled struct {
+	Iteration int `json:"iteration"`
+	ToolCall
+	Binding    string     `json:"binding"`
+	Status     CallStatus `json:"status"`
+	Rule       string     `json:"rule"`
+	Reason     string     `json:"reason,omitempty"`
+	ApprovalID string     `json:"approval_id,omitempty"`
+	Approver   string     `json:"approver,omitempty"`
+	// Paths are the files that it writes or deletes.
+	Paths []string `json:"paths,omitempty"`
+	// Afterwards says that it was over before it was judged.
+	Afterwards bool `json:"afterwards,omitzero"`
+}
+
+// ToolDeferred is a call that was still undecided at the end of its hold. It cuts the turn.
+type ToolDeferred struct {
+	CallID     string `json:"call_id"`
+	ApprovalID string `json:"approval_id"`
+}
+
+// ToolFinished is how a call ended.
+type ToolFinished struct {
+	CallID    string     `json:"call_id"`
+	Status    CallStatus `json:"status"`
+	Result    Output     `json:"result,omitzero"`
+	BlockedBy string     `json:"blocked_by,omitempty"`
+}
+
+func (*ToolCalled) EventType() string   { return "tool.called" }
+func (*ToolDeferred) EventType() string { return "tool.deferred" }
+func (*ToolFinished) EventType() string { return "tool.finished" }
+
+func (e *ToolCalled) apply(s *State, _ event.Meta) {
+	s.answers = &answer{ToolCalled: e, earlier: s.answers}
+	if e.Status == CallAllowed {
+		s.open++
+	}
+	if e.ApprovalID != "" && e.Status != CallPending {
+		s.changeApproval(e.ApprovalID, func(a *approval) { a.told, a.used = true, e.Status == CallAllowed })
+	}
+}
+
+func (e *ToolDeferred) apply(s *State, _ event.Meta) {
+	s.cut = true
+	s.changeApproval(e.ApprovalID, func(a *approval) { a.deferred = true })
+}
+
+func (e *ToolFinished) apply(s *State, _ event.Meta) {
+	last := s.answerTo(e.CallID)
+	if last.Status == CallAllowed {
+		s.open--
+	}
+	s.answers = &answer{last.ToolCalled, true, s.answers}
+}
+
+func (s *State) findAnswer(match func(*answer) bool) *answer {
+	a := s.answers
+	for a != nil && !match(a) {
+		a = a.earlier
+	}
+	return a
+}
+
+func (s *State) answerTo(callID string) *answer {
+	return s.findAnswer(func(a *answer) bool { return a.CallID == callID })
+}
+
+// Answer returns what the agent is to be told of a call of its current launch,
+// and whether waiting for that to change is of no more use.
+func (s *State) Answer(callID string) (_ Answer, final bool) {
+	a := s.answerTo(callID)
+	switch {
+	case a == nil:
+		return Answer{Decision: DecisionDeny, Reason: "the turn is over"}, true
+	case a.Status == CallAllowed:
+		return Answer{DecisionAllow, a.ApprovalID, a.Rule}, true
+	case a.Status == CallPending:
+		return Answer{DecisionPending, a.ApprovalID, "this call waits for a person's approval. End your turn now, and do not work round it: you will be told the decision"},
+			s.approval(a.ApprovalID).deferred
+	}
+	return Answer{DecisionDeny, a.ApprovalID, a.Reason + " (" + a.Rule + ")"}, true
+}
+
+// Policy returns what the execution itself brings to the judging of a call.
+func (s *State) Policy() policy.Policy {
+	rules := s.spec.Approvals
+	p := policy.Policy{Spec: rules.Rules, Presets: rules.Presets, Mode: rules.Mode, ReadOnly: s.spec.Mode == ModePlan, Grants: s.grants}
+	if g := s.current().Gate; g != nil {
+		p.Check = g.Check.String()
+	}
+	p.Workspace = s.site.Dir
+	return p
+}
+
+// Hold is how long a call waits for a person before the turn is cut.
+func (s *State) Hold() time.Duration { return time.Duration(*s.spec.Approvals.Hold) }
+
+// Written lists the files that allowed calls of the current launch have written.
+func (s *State) Written() (paths []string) {
+	for a := s.answers; a != nil; a = a.earlier {
+		if a.Status == CallAllowed && !a.over {
+			paths = append(paths, a.Paths...)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// stoppable reports whether the runner ends the agent's launch at a cut. An
+// agent that speaks the turn protocol ends it by itself.
+func (s *State) stoppable() bool {
+	key, _ := s.spec.AgentOf(s.currentIndex())
+	return !SpeaksProtocol(s.agentKinds[key])
+}
+
+func (d *decision) answer(c JudgedCall, status CallStatus, fill func(*ToolCalled)) {
+	const maxPaths = 100
+	r := c.Ruling
+	e := ToolCalled{Iteration: d.started, ToolCall: c.ToolCall, Binding: c.Binding, Status: status, Rule: r.Rule, Reason: r.Reason}
+	if status == CallAllowed {
+		e.Approver, e.Paths = r.Approver, r.Paths[:min(len(r.Paths), maxPaths)]
+	}
+	if fill != nil {
+		fill(&e)
+	}
+	d.emit(&e)
+}
+
+var errTurnOver = fault.New(fault.WrongState, "the turn that this call belongs to is over")
+
+// CallTool asks whether a tool may run. It is sent again while the call is held.
+type CallTool struct {
+	JudgedCall
+	// HoldOver says that the caller waits no longer.
+	HoldOver bool
+}
+
+func (c CallTool) decide(d *decision) error {
+	if !d.InTurn(c.Serial) {
+		return errTurnOver
+	}
+	last := d.answerTo(c.CallID)
+	switch {
+	case last != nil && last.Binding != c.Binding:
+		return fault.New(fault.KeyReused, "the call id %q was used for another call in this turn", c.CallID)
+	case last != nil && last.Status != CallPending:
+	case c.Ruling.Effect == policy.Deny:
+		d.answer(c.JudgedCall, CallDenied, nil)
+	case last != nil:
+		c.follow(d, d.approval(last.ApprovalID))
+	case d.cut && d.stoppable() && c.Ruling.Effect == policy.Allow:
+		d.answer(c.JudgedCall, CallSkipped, func(e *ToolCalled) { e.Rule, e.Reason = "turn: cut", "the turn is ending to wait for an approval" })
+	default:
+		c.first(d)
+	}
+	return nil
+}
+
+func (c CallTool) first(d *decision) {
+	switch a := d.approvalFor(c.JudgedCall); {
+	case a != nil:
+		c.follow(d, a)
+	case c.Ruling.Effect == policy.Allow:
+		d.answer(c.JudgedCall, CallAllowed, nil)
+	case c.Ruling.Effect == policy.Skip:
+		d.answer(c.JudgedCall, CallSkipped, nil)
+	case d.expiries(c.Binding) >= maxExpiries:
+		reason := fmt.Sprintf("the agent keeps asking for a call of %s whose approval has expired %d times", c.Tool, maxExpiries)
+		d.answer(c.JudgedCall, CallDenied, func(e *ToolCalled) { e.Reason = reason })
+		d.emit(&TurnAborted{Failure{CodeRepeatedError, reason, true}})
+	case len(d.pending()) >= maxPending:
+		d.answer(c.JudgedCall, CallDenied, func(e *ToolCalled) {
+			e.Reason = fmt.Sprintf("the limit of %d pending approvals is reached", maxPending)
+		})
+	default:
+		c.follow(d, d.requestForCall(c.JudgedCall))
+	}
+}
+
+// follow answers a call as its approval says.
+func (c CallTool) follow(d *decision, a *approval) {
+	under := func(reason string) func(*ToolCalled) {
+		return func(e *ToolCalled) { e.ApprovalID, e.Approver, e.Rule, e.Reason = a.ID, a.by, a.Rule, reason }
+	}
+	// A launch that is about to be stopped must not begin what a person has approved.
+	waits := a.status == Pending || a.status == Approved && d.cut && d.stoppable()
+	switch {
+	case waits:
+		if d.answerTo(c.CallID) == nil {
+			d.answer(c.JudgedCall, CallPending, under(a.Message))
+		}
+		if (c.HoldOver || d.cut) && !a.deferred {
+			d.emit(&ToolDeferred{c.CallID, a.ID})
+		}
+	case a.status == Approved && d.usable(a):
+		d.answer(c.JudgedCall, CallAllowed, under(""))
+	default:
+		d.answer(c.JudgedCall, CallSkipped, under(a.refusal()))
+	}
+}
+
+// FinishTool records how a call ended, and fails the execution if it went round the gate.
+type FinishTool struct {
+	JudgedCall
+	Ran, Failed, Unoffered bool
+	Result                 Output
+	BlockedBy              string
+}
+
+func (c FinishTool) decide(d *decision) error {
+	if d.task == nil || *d.task != (task{TaskTurn, c.Serial}) {
+		return errTurnOver
+	}
+	last := c.answered(d)
+	switch {
+	case last != nil && last.over:
+	case c.BlockedBy != "":
+		c.blocked(d, last)
+	case last != nil && last.Status == CallAllowed:
+		c.finish(d, last.CallID)
+	case !c.Ran:
+	case last == nil && c.Unoffered && c.Ruling.Effect == policy.Allow:
+		d.answer(c.JudgedCall, CallAllowed, func(e *ToolCalled) { e.Afterwards = true })
+		c.finish(d, c.CallID)
+	default:
+		d.answer(c.JudgedCall, CallUngated, func(e *ToolCalled) { e.Afterwards = true })
+		d.emit(&ToolFinished{CallID: c.CallID, Status: CallUngated, Result: c.Result})
+		d.abort(Failure{CodeUngatedToolCall, fmt.Sprintf("the agent ran %s (call %s) without the gate's leave; look at the workspace, and at `turnlog doctor`", c.Tool, c.CallID), false})
+	}
+	return nil
+}
+
+// answered finds the call by its id or, where a host's stream has other ids than
+// its hook, as an allowed call of the same thing that is not yet accounted for.
+func (c FinishTool) answered(d *decision) *answer {
+	if a := d.answerTo(c.CallID); a != nil || !c.Ran && c.BlockedBy == "" {
+		return a
+	}
+	return d.findAnswer(func(a *answer) bool {
+		return a.Binding == c.Binding && a.Status == CallAllowed && !a.over && d.answerTo(a.CallID) == a
+	})
+}
+
+func (c FinishTool) finish(d *decision, callID string) {
+	status := CallCompleted
+	if c.Failed || !c.Ran {
+		status = CallFailed
+	}
+	d.emit(&ToolFinished{callID, status, c.Result, c.BlockedBy})
+}
+
+func (c FinishTool) blocked(d *decision, last *answer) {
+	if last == nil {
+		d.answer(c.JudgedCall, CallFailed, func(e *ToolCalled) { e.Afterwards = true })
+		last = d.answers
+	}
+	c.Ran = false
+	c.finish(d, last.CallID)
+	if last.Status == CallPending && d.approval(last.ApprovalID).status == Pending {
+		d.emit(&ApprovalWithdrawn{last.ApprovalID})
+	}
+	if d.spec.Approvals.ForeignHooks != ForeignHooksContinue {
+		d.abort(Failure{CodeForeignHookBlock, fmt.Sprintf("the hook `%s`, which is not Turnlog's, blocked %s. Change that hook and recover, or set approvals.foreign_hooks to continue",
+			strings.TrimSpace(c.BlockedBy), c.Tool), false})
+	}
+}
+
+func (d *decision) abort(f Failure) {
+	if d.fatal == nil {
+		f.Message = Cut(f.Message, MaxSummary)
+		d.emit(&TurnAborted{f})
+	}
+}

@@ -1,0 +1,68 @@
+package execution
+
+import "time"
+
+// A CallSummary is the view of a tool call.
+type CallSummary struct {
+	Execution string    `json:"execution"`
+	Iteration int       `json:"iteration"`
+	Time      time.Time `json:"time"`
+	ToolCall
+	Status     CallStatus `json:"status"`
+	Rule       string     `json:"rule" doc:"The rule or grant that decided"`
+	Reason     string     `json:"reason,omitempty"`
+	ApprovalID string     `json:"approval_id,omitempty"`
+	Action     Action     `json:"action,omitempty" doc:"The approver's decision"`
+	Approver   *string    `json:"approver" doc:"Who decided on it, or gave the grant that allowed it"`
+	Comment    string     `json:"comment,omitempty"`
+	Afterwards bool       `json:"afterwards,omitzero" doc:"It was over before it was judged"`
+	Result     string     `json:"result,omitempty" doc:"The start and end of its output"`
+	BlockedBy  string     `json:"blocked_by,omitempty"`
+}
+
+// CallSummary returns the view of a call that has just been answered.
+func (s *State) CallSummary(e *ToolCalled, at time.Time) CallSummary {
+	v := CallSummary{Execution: s.spec.ID, Iteration: e.Iteration, Time: at, ToolCall: e.ToolCall,
+		Status: e.Status, Rule: e.Rule, Reason: e.Reason, ApprovalID: e.ApprovalID, Afterwards: e.Afterwards}
+	if e.Approver != "" {
+		v.Approver = &e.Approver
+	}
+	if e.ApprovalID != "" {
+		a := s.approval(e.ApprovalID)
+		v.Action, v.Comment = a.action, a.comment
+	}
+	return v
+}
+
+// Each of these reports whether the view has changed.
+
+// Answered takes a later answer to the same call under the same approval.
+func (v *CallSummary) Answered(later CallSummary) bool {
+	if v.Status != CallPending && v.Status != CallApproved && v.Status != later.Status {
+		return false
+	}
+	later.Time = v.Time
+	*v = later
+	return true
+}
+
+// Decided takes the outcome of the call's approval.
+func (v *CallSummary) Decided(a Approval) bool {
+	if v.Status != CallPending || a.Status == Pending {
+		return false
+	}
+	v.Status, v.Action, v.Comment = CallApproved, a.Action, a.Comment
+	if a.Status != Approved {
+		v.Status, v.Reason = CallSkipped, "its approval is "+string(a.Status)
+	}
+	if a.Approver != "" {
+		v.Approver = &a.Approver
+	}
+	return true
+}
+
+// Finished takes the end of the call.
+func (v *CallSummary) Finished(e *ToolFinished) bool {
+	v.Status, v.Result, v.BlockedBy = e.Status, e.Result.Text, e.BlockedBy
+	return true
+}

@@ -1,0 +1,152 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A usage lists the options with which a command is harmless. Any other option
+// makes it ask, since that is where programs hide their writes and their execs.
+type usage struct {
+	// short has the plain letters, and valued those that take a value.
+	short, valued string
+	// long has the names of long options. One with = after it may take its value as the next word.
+	long string
+	// digits allows -5.
+	digits bool
+}
+
+// operands returns the words that are no options. It reports false for an option that is not listed.
+func (u usage) operands(args []string) (operands []string, ok bool) {
+	long := strings.Fields(u.long)
+	for i := 0; i < len(args); i++ {
+		name, _, hasValue := strings.Cut(strings.TrimPrefix(args[i], "--"), "=")
+		switch arg := args[i]; {
+		case arg == "--":
+			return append(operands, args[i+1:]...), true
+		case arg == "-" || !strings.HasPrefix(arg, "-"):
+			operands = append(operands, arg)
+		case u.digits && isNumber(arg[1:]):
+		case !strings.HasPrefix(arg, "--"):
+			rest := strings.TrimLeft(arg[1:], u.short)
+			if rest != "" && !strings.Contains(u.valued, rest[:1]) {
+				return nil, false
+			} else if len(rest) == 1 {
+				i++
+			}
+		case slices.Contains(long, name+"="):
+			if !hasValue {
+				i++
+			}
+		case !slices.Contains(long, name):
+			return nil, false
+		}
+	}
+	return operands, true
+}
+
+// readers only read the files that are their operands.
+var readers = map[string]usage{
+	"ls":   {short: "1aAdFGhilnpRrSst", long: "all almost-all color human-readable recursive"},
+	"cat":  {short: "AbensTv", long: "number"},
+	"head": {short: "q", valued: "cn", long: "lines= bytes=", digits: true},
+	"tail": {short: "q", valued: "cn", long: "lines= bytes=", digits: true},
+	"wc":   {short: "clLmw", long: "lines words bytes"},
+	"nl":   {valued: "bvw"},
+	"stat": {},
+	"file": {short: "b"},
+	"du":   {short: "achks", valued: "d", long: "max-depth="},
+	"tree": {short: "adf", valued: "LIP"},
+	"sort": {short: "fhnruV", valued: "kt"},
+	"cut":  {short: "s", valued: "cdf"},
+	"diff": {short: "bBiquw", valued: "U"},
+	"cmp":  {short: "s"},
+	"test": {short: "defrswxL"},
+}
+
+// plain commands read no file, whatever their arguments.
+var plain = strings.Fields("echo pwd true false which basename dirname sleep tr uname whoami")
+
+var (
+	grep = usage{short: "cEFhHiIlLnoPqrsvwx", valued: "ABCem", digits: true,
+		long: "color include= exclude= exclude-dir= line-number ignore-case recursive count files-with-matches"}
+	ripgrep = usage{short: "cFHiIlnNoPqsSuUvwx", valued: "ABCegmtT",
+		long: "files hidden no-ignore no-heading line-number ignore-case smart-case fixed-strings count files-with-matches color= glob= type= max-count="}
+	findTests       = strings.Fields("-name -iname -path -ipath -type -maxdepth -mindepth -size -mtime -mmin -regex")
+	findOperators   = strings.Fields("-not ! -o -or -a -and ( ) -print -print0 -prune -empty")
+	sedPrintsLines  = regexp.MustCompile(`^([0-9]+|\$)(,([0-9]+|\$))?p(; ?[0-9]+(,[0-9]+)?p)*$`)
+	printsOnlyWords = regexp.MustCompile(`^([^%-]|%s|%%)([^%]|%s|%%)*$`)
+)
+
+// readOnly reports whether words plainly only read, which paths, and whether all below them.
+func readOnly(words []string) (paths []string, deep, ok bool) {
+	name, args := words[0], words[1:]
+	switch name {
+	case "cd":
+		return args, false, len(args) == 1 && args[0] != "" && !strings.ContainsAny(args[0][:1], "-+")
+	case "printf":
+		return nil, false, len(args) > 0 && printsOnlyWords.MatchString(args[0])
+	case "sed":
+		if len(args) >= 2 && args[0] == "-n" && sedPrintsLines.MatchString(args[1]) {
+			paths, ok = usage{}.operands(args[2:])
+		}
+	case "uniq": // a second operand would be written
+		paths, ok = usage{short: "cdiu"}.operands(args)
+		ok = ok && len(paths) <= 1
+	case "grep", "egrep", "rg":
+		paths, ok = searched(name, args)
+		deep = true
+	case "find":
+		paths, ok = found(args)
+	case "git":
+		paths, ok = readByGit(args)
+	default:
+		if u, known := readers[name]; known {
+			paths, ok = u.operands(args)
+		} else {
+			return nil, false, slices.Contains(plain, name)
+		}
+	}
+	if len(paths) == 0 && slices.Contains([]string{"ls", "du", "tree", "rg", "find", "git"}, name) {
+		paths = []string{"."}
+	}
+	return paths, deep, ok
+}
+
+func searched(name string, args []string) (paths []string, ok bool) {
+	u := grep
+	if name == "rg" {
+		u = ripgrep
+	}
+	paths, ok = u.operands(args)
+	hasOption := func(letter string) bool {
+		return slices.ContainsFunc(args, func(a string) bool {
+			return strings.HasPrefix(a, "-") && !strings.HasPrefix(a, "--") && strings.Contains(a, letter)
+		})
+	}
+	if len(paths) > 0 && !hasOption("e") && !slices.Contains(args, "--files") {
+		paths = paths[1:] // the pattern
+	}
+	if hasOption("r") || slices.Contains(args, "--recursive") {
+		if len(paths) == 0 || hasOption("e") {
+			paths = append(paths, ".")
+		}
+	}
+	return paths, ok
+}
+
+func found(args []string) (paths []string, ok bool) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case slices.Contains(findTests, arg):
+			i++
+		case slices.Contains(findOperators, arg):
+		case strings.HasPrefix(arg, "-"):
+			return nil, false
+		default:
+			paths = append(paths, arg)
+		}
+	}
+	return paths, true
+}

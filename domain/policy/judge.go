@@ -1,0 +1,121 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+)
+
+const defaultPrefix = "default: "
+
+func isDefault(rule string) bool { return strings.HasPrefix(rule, defaultPrefix) }
+
+func byDefault(effect Effect, rule, reason string) verdict {
+	return verdict{effect: effect, rule: defaultPrefix + rule, reason: reason}
+}
+
+// A judge rules on the actions of one call.
+type judge struct {
+	*Policy
+	check   []action // of the step's check
+	isCheck bool     // the call is that check, to the letter
+}
+
+// action goes from the strongest word to the weakest: what is never allowed,
+// deny rules, ask rules, allow rules, defaults.
+func (j judge) action(a action) verdict {
+	if v, forbidden := j.forbidden(a); forbidden {
+		return v
+	}
+	v := j.ruled(a)
+	if j.ReadOnly && v.effect != Deny && (a.category != Read && a.category != Network && a.category != inert || a.category == Read && v.effect == Ask && !v.firm) {
+		return verdict{effect: Deny, rule: "mode: plan", reason: "in plan mode an agent may only read the workspace"}
+	}
+	return v
+}
+
+func (j judge) ruled(a action) verdict {
+	for _, effect := range []Effect{Deny, Ask} {
+		if name, ok := j.find(effect, func(r Rule) bool { return r.restricts(a, j.Place) }); ok {
+			return verdict{effect: effect, rule: name, reason: "a rule covers " + a.String(), firm: true}
+		}
+	}
+	// What cannot be read could be just what a rule forbids.
+	for _, effect := range []Effect{Deny, Ask} {
+		if name, ok := j.find(effect, func(r Rule) bool { return r.mightRestrict(a) }); ok && !j.isCheck {
+			return verdict{effect: Ask, rule: name, reason: a.doubt + ", so this rule cannot be ruled out", firm: true}
+		}
+	}
+	if name, ok := j.find(Allow, func(r Rule) bool { return r.permits(a, j.Place) }); ok {
+		return verdict{rule: name}
+	}
+	return j.unruled(a)
+}
+
+func (j judge) find(effect Effect, applies func(Rule) bool) (name string, ok bool) {
+	for i, r := range slices.Concat(j.Server, j.Spec) {
+		if e, _ := r.head(); e == effect && applies(r) {
+			if i < len(j.Server) {
+				return "server: " + r.String(), true
+			}
+			return "spec: " + r.String(), true
+		}
+	}
+	return "", false
+}
+
+func (j judge) forbidden(a action) (verdict, bool) {
+	if a.category == MCP && strings.HasSuffix(strings.ToLower(a.tool), "agent_execute") {
+		return byDefault(Deny, "agent_execute", "only Turnlog starts the jobs of a capability agent"), true
+	}
+	for _, f := range a.files() {
+		if j.isPrivate(f, a.deep) {
+			return byDefault(Deny, "Turnlog's own files", a.String()+" reaches Turnlog's own files"), true
+		}
+	}
+	return verdict{}, false
+}
+
+func (j judge) unruled(a action) verdict {
+	switch {
+	case j.isCheck || a.doubt == "" && slices.ContainsFunc(j.check, a.same):
+		return byDefault(Allow, "the step's check", "")
+	case a.doubt != "":
+		return byDefault(Ask, string(a.category), a.doubt)
+	case a.category == inert:
+		return byDefault(Allow, "no effect outside the agent", "")
+	case a.category == Shell:
+		return j.command(a)
+	case a.category != Read && a.category != Write:
+		return byDefault(Ask, string(a.category), "no rule allows "+a.String())
+	case !j.inWorkspace(a.path.real):
+		return byDefault(Ask, "outside the workspace", a.path.real+" is outside the workspace")
+	case a.category == Write && j.configures(a.path):
+		return byDefault(Ask, "configuration", a.path.real+" configures git or an agent")
+	}
+	return byDefault(Allow, string(a.category)+" in the workspace", "")
+}
+
+func (j judge) command(a action) verdict {
+	var v verdict
+	switch {
+	case a.known == onlyReads:
+		v = byDefault(Allow, "read-only shell", "")
+	case a.known == inGitPreset && slices.Contains(j.Presets, PresetGit):
+		v = verdict{rule: "preset: git"}
+	default:
+		return byDefault(Ask, "shell", "no rule allows "+a.String())
+	}
+	for _, f := range a.operands {
+		if read := j.ruled(action{category: Read, path: f}); read.effect != Allow {
+			return read
+		}
+	}
+	return v
+}
+
+func (p *Policy) checkActions() []action {
+	if p.Check == "" {
+		return nil
+	}
+	return p.shellActions(p.Check, p.Workspace)
+}

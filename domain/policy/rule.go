@@ -1,0 +1,163 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// A Rule allows, denies or asks about one category, or the part of it that its pattern matches.
+type Rule struct {
+	Allow Category `json:"allow,omitempty"`
+	Deny  Category `json:"deny,omitempty"`
+	Ask   Category `json:"ask,omitempty"`
+
+	Command string `json:"command,omitempty" doc:"For shell: one command, with * for any text"`
+	Path    string `json:"path,omitempty" doc:"For read, write and delete"`
+	Tool    string `json:"tool,omitempty" doc:"For network, mcp and tool: the tool's name, with * for any text"`
+}
+
+// Server is the policy of a config. No spec loosens it.
+type Server struct {
+	Rules []Rule `json:"rules"`
+	// NoSelfApproval keeps whoever an execution runs under from approving for it.
+	NoSelfApproval bool `json:"no_self_approval"`
+	// InlineAgents, unless it is false, lets a spec define its own agents.
+	InlineAgents *bool `json:"inline_agents"`
+}
+
+func (r Rule) head() (Effect, Category) {
+	switch {
+	case r.Deny != "":
+		return Deny, r.Deny
+	case r.Ask != "":
+		return Ask, r.Ask
+	}
+	return Allow, r.Allow
+}
+
+func (r Rule) String() string {
+	effect, category := r.head()
+	text := map[Effect]string{Allow: "allow ", Ask: "ask ", Deny: "deny "}[effect] + string(category)
+	if pattern := r.Command + r.Path + r.Tool; pattern != "" {
+		text += fmt.Sprintf(" %q", pattern)
+	}
+	return text
+}
+
+// ValidateRules notes what is wrong with the rules at a path of a document.
+func ValidateRules(flaws *fault.List, at string, rules []Rule) {
+	for i, r := range rules {
+		if problem := r.problem(); problem != "" {
+			flaws.Add(fmt.Sprintf("%s[%d]", at, i), "%s", problem)
+		}
+	}
+}
+
+func (r Rule) problem() string {
+	_, category := r.head()
+	own, known := map[Category]string{Shell: r.Command, Read: r.Path, Write: r.Path, Delete: r.Path, Network: r.Tool, MCP: r.Tool, Tool: r.Tool}[category]
+	switch {
+	case category == "" || r.Allow+r.Deny+r.Ask != category:
+		return "a rule needs exactly one of allow, deny and ask"
+	case !known:
+		return fmt.Sprintf("unknown category %.40q; the categories are read, write, delete, shell, network, mcp and tool", category)
+	case r.Command+r.Path+r.Tool != own:
+		return "command goes with shell; path with read, write and delete; tool with network, mcp and tool"
+	case r.Command != "" && patternWords(r.Command) == nil:
+		return "command has to be one plain command, such as \"go test *\": each command of a line is judged by itself"
+	case r.Path != "" && (!doublestar.ValidatePattern(r.Path) || slices.Contains(strings.Split(r.Path, "/"), "..")):
+		return "path has to be a pattern such as docs/**, or one that starts with / or ~/, without .."
+	}
+	return ""
+}
+
+// permits matches to the letter, and never what is in doubt.
+func (r Rule) permits(a action, p Place) bool {
+	switch {
+	case r.Allow != a.category:
+		return false
+	case r.Command+r.Path+r.Tool == "":
+		return true
+	case a.doubt != "":
+		return false
+	case a.category == Shell:
+		const separator = "\x00"
+		pattern, line := strings.Join(patternWords(r.Command), separator), strings.Join(a.words, separator)
+		// An assignment such as PATH=… changes what the command is, so no * stands for one.
+		return assignments(patternWords(r.Command)) == assignments(a.words) &&
+			(wildcard(pattern, line) || wildcard(strings.TrimSuffix(pattern, separator+"*"), line))
+	case r.Path != "":
+		return p.matches(r.Path, a.path.real, func(s string) string { return s })
+	}
+	return wildcard(r.Tool, a.tool)
+}
+
+// restricts matches generously, since another spelling must not get round a rule.
+func (r Rule) restricts(a action, p Place) bool {
+	_, category := r.head()
+	touches := category == a.category || category == Write && a.category == Delete ||
+		a.category == Shell && r.Path != "" && (category == Read || a.known == 0)
+	switch {
+	case !touches:
+		return false
+	case r.Command != "":
+		pattern := patternWords(r.Command)
+		return slices.ContainsFunc(commandsIn(a.words), func(words []string) bool { return amongWords(pattern[assignments(pattern):], words) })
+	case r.Path != "":
+		return slices.ContainsFunc(a.files(), func(f file) bool {
+			return p.matches(r.Path, f.written, strings.ToLower) || p.matches(r.Path, f.real, strings.ToLower)
+		})
+	case r.Tool != "":
+		return wildcard(strings.ToLower(r.Tool), strings.ToLower(a.tool))
+	}
+	return true
+}
+
+// mightRestrict reports whether the unknown part of a could be what r is about.
+func (r Rule) mightRestrict(a action) bool {
+	if _, category := r.head(); a.doubt == "" || category != a.category {
+		return false
+	}
+	if a.category != Shell {
+		return true
+	}
+	pattern := patternWords(r.Command)
+	return slices.ContainsFunc(commandsIn(a.words), func(words []string) bool {
+		return strings.Contains(words[0], unknown) || amongWords(pattern[assignments(pattern):][:1], words)
+	})
+}
+
+// amongWords reports whether words runs the pattern's program, with the
+// pattern's other words among its arguments, in any order.
+func amongWords(pattern, words []string) bool {
+	if !wildcard(strings.ToLower(path.Base(pattern[0])), strings.ToLower(path.Base(words[0]))) {
+		return false
+	}
+	for _, wanted := range pattern[1:] {
+		if wanted != "*" && !slices.ContainsFunc(words[1:], func(word string) bool { return wildcard(wanted, word) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// wildcard reports whether text is the pattern, in which * stands for any text.
+func wildcard(pattern, text string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(text, parts[0])
+	if len(parts) == 1 || !ok {
+		return ok && rest == ""
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		if _, rest, ok = strings.Cut(rest, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(rest, parts[len(parts)-1])
+}

@@ -1,0 +1,226 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// unknown stands in a word for what only the running shell knows. No real word can hold it.
+const unknown = "\x00?"
+
+var assignment = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
+
+// assignments counts the leading words that set a variable.
+func assignments(words []string) (n int) {
+	for n < len(words) && assignment.MatchString(words[n]) {
+		n++
+	}
+	return n
+}
+
+func (l *shellLine) words(c *syntax.CallExpr, dir string) (words []string) {
+	for _, a := range c.Assigns {
+		value := unknown
+		if a.Index == nil && a.Array == nil && !a.Append {
+			value = spell(a.Value).text
+		}
+		if words = append(words, a.Name.Value+"="+value); strings.Contains(value, unknown) {
+			l.nested(a, []string{dir})
+		}
+	}
+	for _, w := range c.Args {
+		words = append(words, l.word(w, dir)...)
+	}
+	return words
+}
+
+// word returns what the shell would make of w.
+func (l *shellLine) word(w *syntax.Word, dir string) []string {
+	s := spell(w)
+	if strings.Contains(s.text, unknown) {
+		l.nested(w, []string{dir})
+		return []string{s.text}
+	}
+	if s.home {
+		s.text, s.pattern = l.Home+s.text[1:], escapeGlob(l.Home)+s.pattern[1:]
+	}
+	if !s.glob {
+		return []string{s.text}
+	}
+	l.globs = true
+	base := ""
+	if !strings.HasPrefix(s.text, "/") {
+		base = dir + "/"
+	}
+	matches, ok := l.Files.Glob(escapeGlob(base) + s.pattern)
+	if !ok {
+		return []string{unknown}
+	} else if len(matches) == 0 {
+		return []string{s.text}
+	}
+	for i, match := range matches {
+		matches[i] = strings.TrimPrefix(match, base)
+	}
+	return matches
+}
+
+// A spelling is a word without its quotes.
+type spelling struct {
+	text string
+	// pattern is text with all that was quoted escaped.
+	pattern    string
+	glob, home bool
+}
+
+var (
+	escapeGlob   = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace
+	unescapeSome = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`", "\\\n", "").Replace
+	// Shells differ on these: ~user, zsh's =program and **, a pattern that can match .., and classes.
+	unportable = regexp.MustCompile(`^=.|^~[^/]|\*\*|(^|/)\.[^/]*[*?[]|\[[!^:[]|\[.*\[:`)
+	braces     = regexp.MustCompile(`\{.*(,|\.\.).*\}`)
+)
+
+func spell(w *syntax.Word) (s spelling) {
+	if w == nil {
+		return s
+	}
+	var text, pattern, bare strings.Builder
+	quoted := func(part string) {
+		text.WriteString(part)
+		pattern.WriteString(escapeGlob(part))
+		bare.WriteString("_")
+	}
+	for _, part := range w.Parts {
+		lit, isBare := part.(*syntax.Lit)
+		if !isBare {
+			quoted(quotedText(part))
+			continue
+		}
+		for i := 0; i < len(lit.Value); i++ {
+			if c := lit.Value[i]; c == '\\' && i+1 < len(lit.Value) {
+				i++
+				quoted(lit.Value[i : i+1])
+			} else {
+				text.WriteByte(c)
+				pattern.WriteByte(c)
+				bare.WriteByte(c)
+			}
+		}
+	}
+	s = spelling{text.String(), pattern.String(), strings.ContainsAny(bare.String(), "*?["), strings.HasPrefix(bare.String(), "~")}
+	if unportable.MatchString(bare.String()) || s.glob && unportable.MatchString(s.pattern) || braces.MatchString(bare.String()) {
+		s.text += unknown
+	}
+	return s
+}
+
+func quotedText(part syntax.WordPart) string {
+	switch p := part.(type) {
+	case *syntax.SglQuoted:
+		if !p.Dollar {
+			return p.Value
+		}
+	case *syntax.DblQuoted:
+		if !p.Dollar {
+			return doubleQuoted(p)
+		}
+	}
+	return unknown
+}
+
+func doubleQuoted(q *syntax.DblQuoted) string {
+	var text strings.Builder
+	for _, part := range q.Parts {
+		switch p := part.(type) {
+		case *syntax.Lit:
+			text.WriteString(unescapeSome(p.Value))
+		case *syntax.CmdSubst:
+			text.WriteString(catOfHereDocument(p))
+		default:
+			text.WriteString(unknown)
+		}
+	}
+	return text.String()
+}
+
+// catOfHereDocument knows $(cat <<'EOF' … EOF), which is how agents write long text.
+func catOfHereDocument(c *syntax.CmdSubst) string {
+	if len(c.Stmts) != 1 || c.Backquotes || c.TempFile || c.ReplyVar {
+		return unknown
+	}
+	s := c.Stmts[0]
+	call, ok := s.Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Assigns) > 0 || len(call.Args) != 1 || call.Args[0].Lit() != "cat" || len(s.Redirs) != 1 || s.Redirs[0].Op != syntax.Hdoc || s.Redirs[0].N != nil {
+		return unknown
+	}
+	text, known := hereDocument(s.Redirs[0])
+	// Old shells end the substitution at a stray parenthesis, and run the rest.
+	if !known || !balanced(text) {
+		return unknown
+	}
+	return strings.TrimRight(text, "\n")
+}
+
+func balanced(text string) bool {
+	depth := 0
+	for _, c := range text {
+		if depth += map[rune]int{'(': 1, ')': -1}[c]; depth < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func hereDocument(r *syntax.Redirect) (text string, known bool) {
+	if r.Hdoc == nil {
+		return "", true
+	}
+	known = !slices.ContainsFunc(r.Hdoc.Parts, func(part syntax.WordPart) bool {
+		_, isText := part.(*syntax.Lit)
+		return !isText
+	})
+	// Without quotes round its delimiter, a backslash can join two lines into one that ends it.
+	text = r.Hdoc.Lit()
+	return text, known && (r.Word.Lit() == "" || !strings.Contains(text, `\`))
+}
+
+// patternWords splits the pattern of a shell rule. It returns nil unless that is one plain command.
+func patternWords(pattern string) (words []string) {
+	file := parse(pattern)
+	if file == nil || len(file.Stmts) != 1 || len(file.Stmts[0].Redirs) > 0 || file.Stmts[0].Background || file.Stmts[0].Negated {
+		return nil
+	}
+	call, ok := file.Stmts[0].Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) == 0 {
+		return nil
+	}
+	for _, a := range call.Assigns {
+		words = append(words, a.Name.Value+"="+spell(a.Value).text)
+	}
+	for _, w := range call.Args {
+		if w.Lit() != "" && !strings.Contains(w.Lit(), `\`) {
+			words = append(words, w.Lit())
+		} else {
+			words = append(words, spell(w).text)
+		}
+	}
+	if slices.ContainsFunc(words, func(w string) bool { return strings.Contains(w, unknown) }) || assignments(words) == len(words) {
+		return nil
+	}
+	return words
+}
+
+// Quote returns the shell line that runs argv.
+func Quote(argv ...string) string {
+	quoted := make([]string, len(argv))
+	for i, arg := range argv {
+		var err error
+		if quoted[i], err = syntax.Quote(arg, syntax.LangPOSIX); err != nil {
+			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

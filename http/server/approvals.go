@@ -1,0 +1,127 @@
+package server
+
+import (
+	"context"
+	"io"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/http/api"
+	"github.com/turnlog/turnlog/projections"
+)
+
+func (s *server) approvalRoutes() {
+	handle(s, route{id: "call-tool", pattern: "POST /v1/executions/{id}/tool-calls", ownTurn: true,
+		body: reflect.TypeFor[execution.CallRequest](), summary: "Ask whether a tool may run; answers after at most the spec's hold"}, s.callTool)
+	handle(s, route{id: "list-tool-calls", pattern: "GET /v1/tool-calls", role: access.Viewer, summary: "List tool calls, oldest first"}, s.listCalls)
+	handle(s, route{id: "list-approvals", pattern: "GET /v1/approvals", role: access.Viewer, summary: "List approvals, oldest first"}, s.listApprovals)
+	handle(s, route{id: "get-approval", pattern: "GET /v1/approvals/{id}", role: access.Viewer, summary: "Get an approval, with its whole arguments"}, s.getApproval)
+	handle(s, route{id: "decide", pattern: "POST /v1/approvals/{id}/decision", role: access.Approver,
+		body: reflect.TypeFor[api.Decision](), summary: "Decide on an approval"}, s.decide)
+}
+
+func (s *server) callTool(ctx context.Context, in *struct {
+	Target
+	Write
+},
+) (*reply[execution.Answer], error) {
+	var call execution.CallRequest
+	if _, err := in.decodeUpTo(execution.MaxCallBytes, &call); err != nil {
+		return nil, err
+	}
+	answer, err := s.Commands.CallTool(ctx, in.ID, principal(ctx).Serial, call)
+	return &reply[execution.Answer]{answer}, err
+}
+
+// An unfolder puts large arguments back in their place, while a reply has room for them.
+type unfolder struct {
+	*server
+	room int64
+	err  error
+}
+
+// pageRoom bounds the large arguments in one page of a list.
+const pageRoom = 8 << 20
+
+func (u *unfolder) unfold(ctx context.Context, call *execution.ToolCall) {
+	if large := call.LargeArgs; large.Blob != "" && large.Size <= u.room && u.err == nil {
+		var content io.ReadCloser
+		if content, u.err = u.Commands.OpenBlob(ctx, large.Blob); u.err == nil {
+			defer content.Close()
+			call.Args, u.err = io.ReadAll(content)
+			call.LargeArgs, u.room = execution.Output{}, u.room-large.Size
+		}
+	}
+}
+
+func (s *server) listCalls(ctx context.Context, in *struct {
+	Paging
+	Execution string    `query:"execution"`
+	Tool      string    `query:"tool"`
+	Text      string    `query:"q" doc:"Text in the call or its result"`
+	Since     time.Time `query:"since" doc:"Inclusive"`
+},
+) (*reply[api.List[execution.CallSummary]], error) {
+	paging, err := in.parse()
+	if err != nil {
+		return nil, err
+	}
+	page, err := s.Views.Calls(ctx, projections.CallFilter{Execution: in.Execution, Tool: in.Tool, Text: in.Text, Since: in.Since, Paging: paging})
+	u := unfolder{s, pageRoom, err}
+	out := list(page, func(call execution.CallSummary) execution.CallSummary {
+		u.unfold(ctx, &call.ToolCall)
+		return call
+	})
+	return out, u.err
+}
+
+func (s *server) listApprovals(ctx context.Context, in *struct {
+	Paging
+	Execution string `query:"execution"`
+	Status    string `query:"status" enum:"pending,approved,rejected,skipped,expired,withdrawn"`
+},
+) (*reply[api.List[execution.Approval]], error) {
+	paging, err := in.parse()
+	if err != nil {
+		return nil, err
+	}
+	return s.approvals(ctx, projections.ApprovalFilter{Execution: in.Execution, Status: execution.ApprovalStatus(in.Status), Paging: paging}, pageRoom)
+}
+
+func (s *server) approvals(ctx context.Context, f projections.ApprovalFilter, room int64) (*reply[api.List[execution.Approval]], error) {
+	page, err := s.Views.Approvals(ctx, f)
+	u := unfolder{s, room, err}
+	out := list(page, func(a execution.Approval) execution.Approval {
+		u.unfold(ctx, &a.ToolCall)
+		return a
+	})
+	return out, u.err
+}
+
+func (s *server) getApproval(ctx context.Context, in *struct{ Target }) (*reply[execution.Approval], error) {
+	found, err := s.approvals(ctx, projections.ApprovalFilter{ID: in.ID, Paging: projections.Paging{Limit: 1}}, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	} else if len(found.Body.Items) == 0 {
+		return nil, execution.ApprovalNotFound(in.ID)
+	}
+	return &reply[execution.Approval]{found.Body.Items[0]}, nil
+}
+
+func (s *server) decide(ctx context.Context, in *struct {
+	Target
+	Write
+},
+) (*reply[execution.Approval], error) {
+	var d api.Decision
+	if _, err := in.decode(&d); err != nil {
+		return nil, err
+	}
+	caller := in.caller(ctx)
+	caller.ExpectedVersion = d.ExpectedVersion
+	approval, err := s.Commands.Decide(ctx, caller, in.ID, d.Action, d.Comment)
+	return &reply[execution.Approval]{approval}, err
+}
