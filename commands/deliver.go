@@ -7,11 +7,16 @@ import (
 
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/secret"
 )
 
 // Tell leaves a message for the next turn.
 func (s *Service) Tell(ctx context.Context, c Caller, id, text, reason string) (execution.Summary, error) {
-	output, err := s.output(ctx, id, s.Secrets.Text(text))
+	secrets, err := s.secretsFor(ctx, id)
+	if err != nil {
+		return execution.Summary{}, err
+	}
+	output, err := s.output(ctx, secrets.Text(text))
 	if err != nil {
 		return execution.Summary{}, err
 	}
@@ -20,29 +25,33 @@ func (s *Service) Tell(ctx context.Context, c Caller, id, text, reason string) (
 
 // Signal delivers a signal. Its body is JSON, or empty.
 func (s *Service) Signal(ctx context.Context, c Caller, id, name string, body []byte) (execution.Summary, error) {
-	if _, found := s.Secrets.Find(name); found {
+	secrets, err := s.secretsFor(ctx, id)
+	if err != nil {
+		return execution.Summary{}, err
+	}
+	if _, found := secrets.Find(name); found {
 		return execution.Summary{}, fault.New(fault.Invalid, "the signal's name holds a secret; pick another")
 	}
-	body, err := s.Secrets.JSON(body)
+	body, err = secrets.JSON(body)
 	if err != nil {
 		return execution.Summary{}, fault.New(fault.Invalid, "the signal's body is not JSON: %v", err)
 	}
-	output, err := s.output(ctx, id, string(body))
+	output, err := s.output(ctx, string(body))
 	if err != nil {
 		return execution.Summary{}, err
 	}
 	return s.steer(ctx, c, id, execution.Signal{Name: name, Body: output})
 }
 
-// output stores redacted text for an execution, as a blob if it is large.
-func (s *Service) output(ctx context.Context, id, text string) (execution.Output, error) {
-	return execution.NewOutput(strings.NewReader(text), int64(len(text)), func(content io.Reader) (string, error) {
-		state, err := s.executions.load(ctx, execution.Stream(id))
-		if err != nil {
-			return "", err
-		} else if !state.Exists() {
-			return "", execution.NotFound(id)
-		}
-		return s.PutBlob(ctx, content)
-	})
+func (s *Service) secretsFor(ctx context.Context, id string) (secret.Redactor, error) {
+	state, err := s.existing(ctx, id)
+	if err != nil {
+		return secret.Redactor{}, err
+	}
+	return s.secretsOf(&state), nil
+}
+
+// output stores redacted text, as a blob if it is large.
+func (s *Service) output(ctx context.Context, text string) (execution.Output, error) {
+	return execution.NewOutput(strings.NewReader(text), int64(len(text)), func(content io.Reader) (string, error) { return s.PutBlob(ctx, content) })
 }

@@ -83,6 +83,14 @@ func (s *Service) sign(purpose string, parts ...string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
+func (s *Service) existing(ctx context.Context, id string) (execution.State, error) {
+	state, err := s.executions.load(ctx, execution.Stream(id))
+	if err == nil && !state.Exists() {
+		err = execution.NotFound(id)
+	}
+	return state, err
+}
+
 // secretsOf also hides what an execution's own agents are given as secrets.
 func (s *Service) secretsOf(state *execution.State) secret.Redactor {
 	secrets := s.Secrets

@@ -1,9 +1,7 @@
 package commands
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"slices"
 	"strings"
 
@@ -75,11 +73,9 @@ func (s *Service) judge(ctx context.Context, id string, serial int64, r executio
 	if r.CallID == "" || r.Tool == "" || max(len(r.CallID), len(r.Tool)) > maxName {
 		return call, nil, fault.New(fault.Invalid, "a tool call needs a call_id and a tool, each of at most %d bytes", maxName)
 	}
-	state, err := s.executions.load(ctx, execution.Stream(id))
+	state, err := s.existing(ctx, id)
 	if err != nil {
 		return call, nil, err
-	} else if !state.Exists() {
-		return call, nil, execution.NotFound(id)
 	}
 	call.Ruling, call.Binding = s.rule(&state, r.Call)
 	secrets := s.secretsOf(&state)
@@ -88,7 +84,7 @@ func (s *Service) judge(ctx context.Context, id string, serial int64, r executio
 		return call, nil, fault.New(fault.Invalid, "args is not JSON: %v", err)
 	}
 	if len(call.Args) > execution.MaxInlineBytes {
-		call.LargeArgs, err = execution.NewOutput(bytes.NewReader(call.Args), int64(len(call.Args)), func(content io.Reader) (string, error) { return s.PutBlob(ctx, content) })
+		call.LargeArgs, err = s.output(ctx, string(call.Args))
 		call.Args = nil
 	}
 	return call, &state, err

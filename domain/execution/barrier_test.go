@@ -27,8 +27,14 @@ func TestADeadlineInThePastDoesNotHoldUp(t *testing.T) {
 func TestASignalGateThatIsMetClearsTheAgentsWait(t *testing.T) {
 	running(t, "steps: [{gate: {signal: go}}]").waits(inAnHour).when(Signal{Name: "go"}).verified(true)
 	running(t, "steps: [{gate: {signal: go}}]").waits(Barrier{Kind: BarrierSignal, Name: "go"}).when(Signal{Name: "go"}).verified(true)
-	// With a check still to pass, the gate is not met.
-	running(t, "steps: [{gate: {check: make, signal: go}}]").waits(inAnHour).when(Signal{Name: "go"}).then("signal.received")
+	for _, wait := range []Barrier{inAnHour, {Kind: BarrierSignal, Name: "go"}} {
+		both := func() *scenario {
+			return running(t, "steps: [{gate: {check: make, signal: go}}]").waits(wait).when(Signal{Name: "go"}).then("signal.received barrier.resumed").claims()
+		}
+		both().checkExits(0).verified(true).is(StatusDone, 1)
+		// The signal has had its look, and does not cut the next wait short too.
+		both().checkExits(1).waits(inAnHour).then("turn.finished barrier.parked")
+	}
 }
 
 func TestAKeptJobIsSweptBeforeAnythingElseHappens(t *testing.T) {

@@ -178,6 +178,8 @@ func (s *State) Answer(callID string) (_ Answer, final bool) {
 	switch {
 	case a == nil:
 		return Answer{Decision: DecisionDeny, Reason: "the turn is over"}, true
+	case a.over:
+		return Answer{Decision: DecisionDeny, Reason: "this call is over"}, true
 	case a.Status == CallAllowed:
 		return Answer{DecisionAllow, a.ApprovalID, a.Rule}, true
 	case a.Status == CallPending:
@@ -249,7 +251,7 @@ func (c CallTool) decide(d *decision) error {
 	switch {
 	case last != nil && last.Binding != c.Binding:
 		return fault.New(fault.KeyReused, "the call id %q was used for another call in this turn", c.CallID)
-	case last != nil && last.Status != CallPending:
+	case last != nil && (last.Status != CallPending || last.over):
 	case c.Ruling.Effect == policy.Deny:
 		d.answer(c.JudgedCall, CallDenied, nil)
 	case last != nil:
@@ -319,7 +321,7 @@ func (c FinishTool) decide(d *decision) error {
 	}
 	last := c.answered(d)
 	switch {
-	case last != nil && last.over:
+	case last != nil && last.over && (!c.Ran || last.Status == CallAllowed || last.Status == CallUngated):
 	case c.BlockedBy != "":
 		c.blocked(d, last)
 	case last != nil && last.Status == CallAllowed:

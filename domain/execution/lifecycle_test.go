@@ -28,8 +28,8 @@ func TestCancelEndsOnceNothingRuns(t *testing.T) {
 
 	s = running(t, checked)
 	serial := s.answer().Serial
-	s.expect("revoked", s.state.Revoked(serial), false).when(Cancel{}).then("execution.canceled").is(StatusCanceled, 1)
-	s.expect("revoked, in turn, over", []bool{s.state.Revoked(serial), s.state.InTurn(serial), s.state.Summary().Over()}, []bool{true, false, false}).
+	s.expect("revoked", s.stop(serial) == StopNow, false).when(Cancel{}).then("execution.canceled").is(StatusCanceled, 1)
+	s.expect("revoked, in turn, over", []bool{s.stop(serial) == StopNow, s.state.InTurn(serial), s.state.Summary().Over()}, []bool{true, false, false}).
 		agent(costing(0.5)).then("turn.finished execution.ended").is(StatusCanceled, 1)
 
 	running(t, checked).completes().when(Cancel{}).checkExits(0).is(StatusCanceled, 1)
@@ -77,6 +77,14 @@ func TestARepeatedReportChangesNothing(t *testing.T) {
 	turn := s.answer()
 	turn.Turn = &TurnResult{}
 	s.when(turn).then("turn.finished turn.started").when(turn).then("").is(StatusRunning, 2)
+}
+
+func TestOfTwoOffersThatARunnerTookOnlyOneGetsTheTurn(t *testing.T) {
+	s := given(t, "agent: {url: 'http://x'}\nsteps: [{agent: none, gate: {check: make}}, {}]")
+	forTheCheck := s.answer()
+	forTheTurn := s.when(Waive{}).answer()
+	s.when(forTheTurn).when(forTheCheck).then("").
+		expect("who runs it", []bool{s.state.Running(forTheTurn.Lease) != nil, s.state.Running(forTheCheck.Lease) != nil}, []bool{true, false})
 }
 
 func TestARunnerThatIsLeavingStartsNothing(t *testing.T) {

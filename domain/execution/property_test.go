@@ -8,15 +8,17 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/policy"
 )
 
 // TestAnyHistoryKeepsThePromises lets people, the agent, time and crashes act in any order.
 func TestAnyHistoryKeepsThePromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := given(t, "budget: {turns: 4}\nsteps: "+rapid.SampledFrom([]string{
+		s := given(t, rapid.SampledFrom([]string{"", ownAgent}).Draw(t, "agent")+"budget: {turns: 4}\nsteps: "+rapid.SampledFrom([]string{
 			"[{}, {}]",
 			"[{gate: {check: x}}]",
 			"[{gate: {check: x, signal: go}}, {}]",
+			"[{gate: {check: x, signoff: true}}, {agent: none, gate: {signoff: true}}]",
 			"[{name: a, gate: {signal: go}}, {agent: none, gate: {check: x}, on_fail: a}]",
 		}).Draw(t, "steps"))
 		history := slices.Clone(s.events)
@@ -30,8 +32,11 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 			if v.TurnsStarted > int(v.Budget.Turns) {
 				t.Fatalf("%d turns on a budget of %d", v.TurnsStarted, v.Budget.Turns)
 			}
-			if need == (Need{}) && !v.Over() && v.Status != StatusPaused {
+			if need == (Need{}) && !v.Over() && v.Status != StatusPaused && len(v.Approvals) == 0 {
 				t.Fatalf("it is %s, and nothing will ever wake it", v.Status)
+			}
+			if id := misusedApproval(history); id != "" {
+				t.Fatalf("a call ran on approval %s, which was not there to be used", id)
 			}
 			if v.Verified != (v.Status == StatusDone && evidenceStands(history)) {
 				t.Fatalf("verified is %v", v.Verified)
@@ -55,15 +60,38 @@ func evidenceStands(history []event.Data) (stands bool) {
 	return stands
 }
 
+// misusedApproval returns one that allowed a call before it was approved, twice, or for other arguments.
+func misusedApproval(history []event.Data) string {
+	bindings, unused := map[string]string{}, map[string]bool{}
+	for _, fact := range history {
+		switch e := fact.(type) {
+		case *ApprovalRequested:
+			bindings[e.ID] = e.Binding
+		case *ApprovalDecided:
+			unused[e.ID] = e.Action.Status() == Approved
+		case *ToolCalled:
+			if e.Status == CallAllowed && (!unused[e.ApprovalID] || bindings[e.ApprovalID] != e.Binding) {
+				return "[" + e.ApprovalID + "]"
+			}
+			unused[e.ApprovalID] = unused[e.ApprovalID] && e.Status != CallAllowed
+		}
+	}
+	return ""
+}
+
 func move(t *rapid.T, s *scenario) {
 	pick := func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "choice") }
-	switch choice := pick(10); {
+	switch choice := pick(16); {
+	case choice >= 14 && len(s.state.pending()) > 0:
+		s.by("bob", DecideApproval{ID: s.state.pending()[pick(len(s.state.pending()))].ID, Action: []Action{ActionApprove, ActionApprove, ActionReject, ActionSkip}[pick(4)]})
+	case choice >= 10 && s.task() != nil:
+		s.when(CallTool{s.call([]string{"c1", "c2", "c3"}[pick(3)], []string{"x", "y"}[pick(2)], policy.Ask), pick(2) == 0})
 	case choice == 0:
 		s.when(rapid.SampledFrom([]Command{Pause{}, Resume{By: bob}, Cancel{}, Recover{By: bob}, Waive{By: bob}, Extend{By: bob, Turns: 1}}).Draw(t, "verb"))
 	case choice == 1:
 		s.when(Signal{Name: "go"})
 	case choice == 2 || s.state.Need().Pool == "":
-		s.ticks([]time.Duration{time.Second, time.Hour, 25 * time.Hour}[pick(3)])
+		s.ticks([]time.Duration{time.Second, time.Hour, 100 * time.Hour}[pick(3)])
 	default:
 		if choice == 3 {
 			s.restarts()

@@ -10,6 +10,7 @@ import (
 	"github.com/turnlog/turnlog/domain/document"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
@@ -49,13 +50,16 @@ func parseSpec(yaml string) (Spec, error) {
 		return spec, err
 	}
 	spec = spec.WithDefaults()
-	return spec, doc.Locate(spec.Validate(nil, secret.Redactor{}.With("DB_PASSWORD=hunter2-hunter2")))
+	return spec, doc.Locate(spec.Validate(nil, policy.Server{}, secret.Redactor{}.With("DB_PASSWORD=hunter2-hunter2")))
 }
 
 // given creates an execution from the rest of its spec.
 func given(t failer, yaml string) *scenario {
 	t.Helper()
-	spec, err := parseSpec("id: e\ngoal: g\nagent: claude\nworkspace: /w\n" + yaml)
+	if !strings.HasPrefix(yaml, "agent:") {
+		yaml = "agent: claude\n" + yaml
+	}
+	spec, err := parseSpec("id: e\ngoal: g\nworkspace: /w\n" + yaml)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -84,7 +88,7 @@ func (s *scenario) when(c Command) *scenario {
 	for i, e := range s.events {
 		data, err := event.Encode(e)
 		if err == nil {
-			err = event.Apply(&s.replayed, event.Meta{Version: version + int64(i), Time: s.moment.Now}, e.EventType(), event.Schema, data)
+			err = event.Apply(&s.replayed, event.Meta{Version: version + int64(i), Time: s.moment.Now, Actor: s.moment.Actor}, e.EventType(), event.Schema, data)
 		}
 		if err != nil {
 			s.t.Fatalf("replay %s: %v", e.EventType(), err)
@@ -143,7 +147,7 @@ func (s *scenario) verified(want bool) *scenario {
 // told checks the step and the kinds of feedback of the running turn.
 func (s *scenario) told(step, kinds string) *scenario {
 	s.t.Helper()
-	a, got := s.state.Running(s.runner), []string{}
+	a, got := s.task(), []string{}
 	for _, f := range a.Turn.Feedback {
 		got = append(got, f.Kind)
 	}
@@ -160,10 +164,24 @@ func (s *scenario) ticks(d time.Duration) *scenario {
 	return s.after(d).when(Tick{})
 }
 
+func (s *scenario) task() *Assignment {
+	return s.state.Running(Lease{Execution: "e", Runner: s.runner, Claim: s.state.claim})
+}
+
+func (s *scenario) stop(serial int64) Stop { return s.state.Stop(TaskTurn, serial) }
+
+// by sends a command as somebody.
+func (s *scenario) by(actor string, c Command) *scenario {
+	s.t.Helper()
+	s.moment.Actor = actor
+	defer func() { s.moment.Actor = "" }()
+	return s.when(c)
+}
+
 // answer starts the report on the running task, or else on the work on offer.
 func (s *scenario) answer() Report {
 	s.t.Helper()
-	a := s.state.Running(s.runner)
+	a := s.task()
 	if a == nil {
 		a = s.state.Offer(s.runner, s.state.Need().Pool)
 	}

@@ -8,13 +8,22 @@ import (
 
 func TestSpecRefusals(t *testing.T) {
 	for rest, want := range map[string]string{
-		"":                                       `agent: missing, and step "main" names none`,
-		"agent: [claude]":                        "spec:2: agent: want an agent's name",
-		"agent: {comand: [x]}":                   `agent.comand: unknown key "comand"`,
-		"agent: {command: make all}":             "agent.command: want a list, found text",
-		"agent: {command: [x], url: 'http://x'}": "exactly one of",
-		"agent: {url: 'file:///etc'}":            "agent.url: want an http",
-		"agent: {driver: hal}":                   "unknown driver",
+		"":                                     `agent: missing, and step "main" names none`,
+		"agent: codex\nbudget: {cost_usd: 5}":  "codex reports no cost",
+		"agent: claude\nmode: yolo":            "mode: want edit or plan",
+		"agent: claude\napprovals: {hold: 1h}": "past the limit of 10m",
+		"agent: claude\napprovals: {presets: [npm]}":                                        "presets[0]: want git",
+		"agent: claude\napprovals: {rules: [{allow: shell, deny: shell}]}":                  "exactly one of allow, deny and ask",
+		"agent: claude\napprovals: {rules: [{allow: bash}]}":                                "unknown category",
+		"agent: claude\napprovals: {rules: [{deny: write, command: rm}]}":                   "command goes with shell",
+		"agent: claude\napprovals: {rules: [{allow: shell, command: 'make && make test'}]}": "one plain command",
+		"agent: claude\napprovals: {rules: [{allow: read, path: ../x}]}":                    "without ..",
+		"agent: [claude]":                                            "spec:2: agent: want an agent's name",
+		"agent: {comand: [x]}":                                       `agent.comand: unknown key "comand"`,
+		"agent: {command: make all}":                                 "agent.command: want a list, found text",
+		"agent: {command: [x], url: 'http://x'}":                     "exactly one of",
+		"agent: {url: 'file:///etc'}":                                "agent.url: want an http",
+		"agent: {driver: hal}":                                       "unknown driver",
 		"agent: {command: [x], env: {TURNLOG_TOKEN: '${A}'}}":        "does not start with TURNLOG_",
 		"agent: {command: [x], env: {GH_PAT: abc}}":                  "env.GH_PAT: looks like a secret",
 		"agent: {url: 'https://me:pw@host'}":                         "holds a secret (password)",
@@ -27,7 +36,7 @@ func TestSpecRefusals(t *testing.T) {
 		"agent: claude\nworkspace: {ref: main}":                                           "exactly one of repo and copy",
 		"agent: claude\nworkspace: {repo: --upload-pack=x}":                               "cannot start with -",
 		"agent: claude\nsteps: [{name: a}, {name: a}]":                                    "steps[1].name: another step",
-		"agent: claude\nsteps: [{gate: {}}]":                                              "a gate needs a check or a signal",
+		"agent: claude\nsteps: [{gate: {}}]":                                              "a gate needs a check, a signal or a signoff",
 		"agent: claude\nsteps: [{gate: {check: ' '}}]":                                    "want a command line",
 		"agent: claude\nsteps: [{gate: {check: true}}]":                                   "want a command line",
 		"agent: claude\nsteps:\n- gate:\n- name: b":                                       "spec:4: steps[0].gate: has no value",
@@ -44,7 +53,7 @@ func TestSpecRefusals(t *testing.T) {
 }
 
 func TestSpellingsOfOneSpecAreStoredAlike(t *testing.T) {
-	const want = `{"goal":"g","agent":"claude","budget":{"turns":10,"turn_timeout":"30m"},"steps":[{"name":"main","gate":{"check":["a","b"],"timeout":"24h"}}]}`
+	const want = `{"goal":"g","agent":"claude","mode":"edit","approvals":{"mode":"ask","hold":"30s","expire":"72h","foreign_hooks":"fail"},"budget":{"turns":10,"turn_timeout":"30m"},"steps":[{"name":"main","gate":{"check":["a","b"],"timeout":"24h"}}]}`
 	for _, text := range []string{
 		want,
 		`{"goal": "g", "agent": "claude", "workspace": null, "workspace_wait": null, "budget": {"turns": null, "cost_usd": null}, "steps": [{"gate": {"check": ["a", "b"]}}]}`,

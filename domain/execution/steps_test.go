@@ -46,6 +46,12 @@ func TestOnFailGoesBackAndPassesEveryGateAgain(t *testing.T) {
 		completes().checkExits(0).verified(true)
 }
 
+func TestAFailedGateGoesBackAfterAWaitAndFromAStepWithNoAgent(t *testing.T) {
+	running(t, "steps: [{name: build}, {name: ship, gate: {check: push}, on_fail: build}]").
+		completes().waits(inAnHour).ticks(time.Hour).claims().checkExits(1).told("build", "check")
+	running(t, "steps: [{}, {name: build}, {agent: none, gate: {check: make}}]").completes().completes().checkExits(1).told("build", "check")
+}
+
 func TestAFailedGateWithNoAgentToActOnItFails(t *testing.T) {
 	given(t, "steps: [{agent: none, gate: {check: make}}]").claims().then("lease.acquired gate.started").
 		checkExits(1).failedWith(CodeGateFailed).
@@ -90,10 +96,10 @@ func TestWaive(t *testing.T) {
 	t.Run("stops a check but not a turn", func(t *testing.T) {
 		s := running(t, checked)
 		turn := s.answer().Serial
-		s.when(waive).expect("turn revoked", s.state.Revoked(turn), false)
+		s.when(waive).expect("turn revoked", s.stop(turn) == StopNow, false)
 		s = running(t, checked).completes()
 		check := s.answer().Serial
-		s.when(waive).expect("check revoked", s.state.Revoked(check), true)
+		s.when(waive).expect("check revoked", s.stop(check) == StopNow, true)
 	})
 	t.Run("reopens a spent budget", func(t *testing.T) {
 		running(t, checked+"budget: {turns: 1}").completes().checkExits(1).when(waive).verified(false)

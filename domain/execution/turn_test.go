@@ -52,13 +52,13 @@ func TestARateLimitContinuesTheSameTurn(t *testing.T) {
 		ticks(59*time.Minute).then("").ticks(time.Minute).then("barrier.resumed").
 		claims().then("lease.acquired turn.continued").is(StatusRunning, 1).told("build", "message").
 		agent(limited(start)).ticks(time.Second).then("").ticks(time.Second).claims()
-	s.expect("time left", s.state.Running(s.runner).Turn.TimeLeft, Duration(2*time.Second)).
+	s.expect("time left", s.task().Turn.TimeLeft, Duration(2*time.Second)).
 		completes().checkExits(0).is(StatusDone, 1)
 }
 
 func TestTheCostCap(t *testing.T) {
 	s := running(t, checked+"budget: {cost_usd: 0.3}").agent(costing(0.1)).checkExits(1)
-	s.expect("cost left", s.state.Running(s.runner).Turn.CostLeft, 0.2).
+	s.expect("cost left", s.task().Turn.CostLeft, 0.2).
 		agent(costing(0.2)).then("turn.finished gate.started").checkExits(1).is(StatusBudgetExhausted, 2).
 		when(Extend{By: alice, Turns: 5}).refused(fault.Invalid, "cost cap").
 		when(Extend{By: alice, CostUSD: 0.1}).claims().is(StatusRunning, 3)
@@ -82,13 +82,13 @@ func TestIdleTurns(t *testing.T) {
 
 func TestEachAgentAndRoleHasItsOwnSession(t *testing.T) {
 	s := running(t, "steps: [{role: a}, {role: b}, {role: a, agent: {command: [x]}}, {role: a}]")
-	session := func(want *Session) { s.expect("session", s.state.Running(s.runner).Turn.Session, want) }
-	s.agent(TurnResult{Trace: Trace{AgentSession: "one", SessionCostUSD: 0.36}})
+	session := func(want *Session) { s.expect("session", s.task().Turn.Session, want) }
+	s.agent(TurnResult{Trace: Trace{AgentSession: "one", SessionTotals: Usage{CostUSD: new(0.36)}}})
 	session(nil)
 	s.completes()
 	session(nil)
 	s.completes()
-	session(&Session{"one", 0.36})
+	session(&Session{"one", Usage{CostUSD: new(0.36)}})
 }
 
 func TestASummaryIsCut(t *testing.T) {

@@ -57,12 +57,10 @@ var readers = map[string]usage{
 	"stat": {},
 	"file": {short: "b"},
 	"du":   {short: "achks", valued: "d", long: "max-depth="},
-	"tree": {short: "adf", valued: "LIP"},
 	"sort": {short: "fhnruV", valued: "kt"},
 	"cut":  {short: "s", valued: "cdf"},
 	"diff": {short: "bBiquw", valued: "U"},
 	"cmp":  {short: "s"},
-	"test": {short: "defrswxL"},
 }
 
 // plain commands read no file, whatever their arguments.
@@ -87,6 +85,8 @@ func readOnly(words []string) (paths []string, deep, ok bool) {
 		return args, false, len(args) == 1 && args[0] != "" && !strings.ContainsAny(args[0][:1], "-+")
 	case "printf":
 		return nil, false, len(args) > 0 && printsOnlyWords.MatchString(args[0])
+	case "test":
+		return args[min(1, len(args)):], false, len(args) == 2 && slices.Contains([]string{"-d", "-e", "-f", "-s", "-x"}, args[0])
 	case "sed":
 		if len(args) >= 2 && args[0] == "-n" && sedPrintsLines.MatchString(args[1]) {
 			paths, ok = usage{}.operands(args[2:])
@@ -108,7 +108,7 @@ func readOnly(words []string) (paths []string, deep, ok bool) {
 			return nil, false, slices.Contains(plain, name)
 		}
 	}
-	if len(paths) == 0 && slices.Contains([]string{"ls", "du", "tree", "rg", "find", "git"}, name) {
+	if len(paths) == 0 && slices.Contains([]string{"ls", "du", "find", "git"}, name) {
 		paths = []string{"."}
 	}
 	return paths, deep, ok
@@ -128,7 +128,7 @@ func searched(name string, args []string) (paths []string, ok bool) {
 	if len(paths) > 0 && !hasOption("e") && !slices.Contains(args, "--files") {
 		paths = paths[1:] // the pattern
 	}
-	if hasOption("r") || slices.Contains(args, "--recursive") {
+	if name == "rg" || hasOption("r") || slices.Contains(args, "--recursive") {
 		if len(paths) == 0 || hasOption("e") {
 			paths = append(paths, ".")
 		}

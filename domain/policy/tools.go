@@ -37,7 +37,7 @@ var tools = byName(map[Category]string{
 	Delete:  "delete Delete",
 	Network: "network WebFetch WebSearch web_search web_fetch google_web_search",
 	// A sub-agent's own calls come to the gate too.
-	inert: "think Task Agent TodoWrite TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop ToolSearch update_plan write_todos",
+	inert: "think Task Agent Skill TodoWrite TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop ToolSearch update_plan write_todos",
 })
 
 func byName(lists map[Category]string) map[string]Category {

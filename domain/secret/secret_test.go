@@ -11,7 +11,7 @@ var (
 	github     = "ghp_" + strings.Repeat("x1", 18)
 	privateKey = "-----BEGIN RSA PRIVATE KEY-----\n" + strings.Repeat("QUJD\n", 4) + "-----END RSA PRIVATE KEY-----"
 	redactor   = Redactor{}.With("DB_PASSWORD=correct horse", "API_KEY=say \"<hi>\"\\ok", "MULTI_SECRET=first-line\nsecond-line",
-		"SHORT_TOKEN=true", "HOME=/home/somebody", "TOKEN_FILE=/run/token.txt", "LONG_TOKEN=horse battery")
+		"SHORT_TOKEN=true", "HOME=/home/somebody", "TOKEN_FILE=/run/token.txt", "LONG_TOKEN=horse battery", "Authorization=Bearer bare-value")
 )
 
 func TestIsName(t *testing.T) {
@@ -33,6 +33,7 @@ func TestText(t *testing.T) {
 		"correct horse battery":                 "[redacted:DB_PASSWORD]",
 		`{"k":"say \"<hi>\"\\ok"}`:              `{"k":"[redacted:API_KEY]"}`,
 		`say \"\u003chi\u003e\"\\ok`:            `[redacted:API_KEY]`,
+		"bare-value":                            "[redacted:Authorization]",
 		"second-line":                           "[redacted:MULTI_SECRET]",
 		"curl -u x:" + github + "; rm -rf /":    "curl -u x:[redacted:github-token]; rm -rf /",
 		"postgres://app:s3cr3t@db/x":            "postgres://app:[redacted:password]@db/x",
@@ -55,9 +56,17 @@ func TestText(t *testing.T) {
 	}
 }
 
+func TestHidesSyntax(t *testing.T) {
+	for line, want := range map[string]bool{"curl -u " + github + " x; ls": false, "echo correct horse": true, privateKey: true} {
+		if redactor.HidesSyntax(line) != want {
+			t.Errorf("%q: want %v", line, want)
+		}
+	}
+}
+
 func TestJSON(t *testing.T) {
-	got, err := redactor.JSON([]byte(`{"pat": "x", "n": 1.50, "deep": [{"password": 1234, "ok": "correct\u0020horse"}, "y"], "token": null}`))
-	const want = `{"pat":"[redacted:pat]","n":1.50,"deep":[{"password":"[redacted:password]","ok":"[redacted:DB_PASSWORD]"},"y"],"token":null}`
+	got, err := redactor.JSON([]byte(`{"pat": "x", "n": 1.50, "deep": [{"password": 1234, "ok": "correct\u0020horse"}, "y"], "token": null, "secret": [{"a": "b"}, 1], "z": "z"}`))
+	const want = `{"pat":"[redacted:pat]","n":1.50,"deep":[{"password":"[redacted:password]","ok":"[redacted:DB_PASSWORD]"},"y"],"token":null,"secret":[{"a":"[redacted:secret]"},"[redacted:secret]"],"z":"z"}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}

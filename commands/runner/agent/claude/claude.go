@@ -66,6 +66,9 @@ func (Driver) Probe(ctx context.Context, c *agent.Call) (version, finding string
 	return version, "it runs Turnlog's hook", nil
 }
 
+// needsAPerson lists the tools that only ask whoever sits at the terminal.
+const needsAPerson = "AskUserQuestion,EnterPlanMode,ExitPlanMode"
+
 func launch(ctx context.Context, c *agent.Call, session execution.Session, input string, args ...string) *run {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -73,7 +76,7 @@ func launch(ctx context.Context, c *agent.Call, session execution.Session, input
 	lines := agent.JSONLines{Line: r.read}
 	// Under dontAsk, whatever the hook has not allowed and would need leave is refused.
 	argv := slices.Concat([]string{"claude"}, c.Agent.Args, []string{"-p", "--output-format", "stream-json", "--verbose",
-		"--include-hook-events", "--permission-mode", "dontAsk", "--settings", settingsFor(c)}, args)
+		"--disallowedTools", needsAPerson, "--include-hook-events", "--permission-mode", "dontAsk", "--settings", settingsFor(c)}, args)
 	r.exit, r.err = c.Run(ctx, keeper.Program{
 		// On SIGINT, Claude ends its turn properly and reports what it cost.
 		Launch: keeper.Launch{Argv: argv, StopSignal: syscall.SIGINT},

@@ -16,8 +16,10 @@ import (
 type settings struct {
 	DisableAllHooks bool `json:"disableAllHooks"`
 	// A skill could otherwise run commands as it is loaded, with no tool call.
-	DisableSkillShell bool               `json:"disableSkillShellExecution"`
-	Hooks             map[string][]entry `json:"hooks"`
+	DisableSkillShell bool `json:"disableSkillShellExecution"`
+	// Its memory lies outside the workspace, so each note would need an approval.
+	AutoMemory bool               `json:"autoMemoryEnabled"`
+	Hooks      map[string][]entry `json:"hooks"`
 }
 
 type entry struct {

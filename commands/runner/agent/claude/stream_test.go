@@ -7,11 +7,24 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
 )
 
-func replay(before execution.Session, stream string) execution.TurnResult {
-	r := &run{before: before, progress: func(string) {}}
+type outcomes struct {
+	agent.Gate
+	all []execution.CallOutcome
+}
+
+func (o *outcomes) Finished(outcome execution.CallOutcome) { o.all = append(o.all, outcome) }
+
+func replay(before execution.Session, stream string) agent.Result {
+	return replayTo(&outcomes{}, before, stream)
+}
+
+func replayTo(gate *outcomes, before execution.Session, stream string) agent.Result {
+	r := &run{before: before, hooksRun: true, uses: map[string]policy.Call{}, call: &agent.Call{Gate: gate, Progress: func(string) {}}}
 	for line := range strings.Lines(stream) {
 		r.read([]byte(line))
 	}
@@ -31,8 +44,8 @@ func TestRunningTotalsAndCostsPerCallAddUpAlike(t *testing.T) {
 		for _, total := range totals {
 			result := replay(session, `{"type":"system","subtype":"init","session_id":"s","claude_code_version":"`+version+`"}
 				{"type":"result","subtype":"success","total_cost_usd":`+total+`}`)
-			if sum = execution.AddCost(sum, *result.Usage.CostUSD); result.SessionCostUSD > 0 {
-				session.CostUSD = result.SessionCostUSD
+			if sum = execution.AddCost(sum, *result.Usage.CostUSD); result.SessionTotals.CostUSD != nil {
+				session.Totals = result.SessionTotals
 			}
 		}
 		if sum != 0.38 {
@@ -75,6 +88,15 @@ func TestCapturesOfRealSessions(t *testing.T) {
 	if dir == "" {
 		t.Skip("TURNLOG_TEST_SAMPLES names no folder of captures")
 	}
+	messages, _ := filepath.Glob(dir + "/claude-stream/*/*.json")
+	more, _ := filepath.Glob(dir + "/claude-stream/*/*/*.json")
+	for _, path := range append(messages, more...) {
+		line, err := os.ReadFile(path)
+		m, isMessage := agent.Decode[messageLine](line)
+		if _, known := (Driver{}).Readable(line); err != nil || !known || !isMessage || bytes.Contains(line, []byte(`"role"`)) && len(m.Message.Content) == 0 {
+			t.Errorf("%s is not understood: %v", path, err)
+		}
+	}
 	paths, _ := filepath.Glob(dir + "/claude-stream/*/*/*.jsonl")
 	if len(paths) == 0 {
 		t.Fatal("no captures in", dir)
@@ -84,7 +106,11 @@ func TestCapturesOfRealSessions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := replay(execution.Session{}, string(stream))
+		var gate outcomes
+		r := replayTo(&gate, execution.Session{}, string(stream))
+		if results := bytes.Count(stream, []byte(`"type":"tool_result"`)); len(gate.all) != results {
+			t.Errorf("%s: %d of %d tool results were reported", path, len(gate.all), results)
+		}
 		if r.Error != nil || r.Summary == "" || r.Usage.CostUSD == nil || r.Usage.OutputTokens == 0 || !bytes.Contains(stream, []byte(`"session_id":"`+r.AgentSession+`"`)) {
 			t.Errorf("%s: %+v", path, r)
 		}

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,8 +35,20 @@ func (r *run) hookAnswered(line []byte) {
 	case h.Event == "SessionStart" && strings.Contains(h.Stderr, canary):
 		r.hooksRun = true
 	case h.Event == "PreToolUse" && denies && !strings.Contains(h.Stdout, `"`+host.Refusal):
-		r.blocked = append(r.blocked, strings.TrimPrefix(h.Name, "PreToolUse:"))
+		r.toolBlocked(strings.TrimPrefix(h.Name, "PreToolUse:"))
 	}
+}
+
+// toolBlocked reports at once where it can, since our own hook may be holding the
+// call for a person. The line names no call, so of several, the result tells which.
+func (r *run) toolBlocked(tool string) {
+	ids := slices.DeleteFunc(slices.Collect(maps.Keys(r.uses)), func(id string) bool { return r.uses[id].Tool != tool })
+	if len(ids) != 1 {
+		r.blocked = append(r.blocked, tool)
+		return
+	}
+	call := execution.CallRequest{CallID: ids[0], Call: r.uses[ids[0]]}
+	r.call.Gate.Finished(execution.CallOutcome{CallRequest: call, BlockedBy: foreignHooks(r.call, tool)})
 }
 
 func (r *run) toolUsed(b block) {
