@@ -39,6 +39,7 @@ linters:
             - github.com/go-json-experiment/json
             - github.com/goccy/go-yaml
             - golang.org/x/text
+            - mvdan.cc/sh/v3/syntax
         domain-is-pure:
           files: ['**/domain/**', '!$test']
           list-mode: lax

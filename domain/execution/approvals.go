@@ -54,8 +54,8 @@ const (
 	maxExpiries = 3
 )
 
-// ExecutionOf returns the execution that an approval's id belongs to.
-func ExecutionOf(approvalID string) string {
+// OfApproval returns the execution that an approval's id belongs to.
+func OfApproval(approvalID string) string {
 	return approvalID[:max(0, strings.LastIndexByte(approvalID, '.'))]
 }
 

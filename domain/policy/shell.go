@@ -158,7 +158,7 @@ func (p Place) commandAction(words []string, dir string) action {
 	if paths, deep, ok := readOnly(words); ok && a.doubt == "" {
 		a.known, a.deep, operands = onlyReads, deep, paths
 	} else if paths, ok := presetPaths(words); ok && a.doubt == "" {
-		a.known, operands = inGitPreset, append(paths, ".")
+		a.known, operands = inGitPreset, slices.Concat(paths, []string{"."})
 	} else {
 		for _, word := range words {
 			if _, value, isOption := strings.Cut(word, "="); isOption {

@@ -86,13 +86,13 @@ type parts struct {
 	canonical string
 }
 
-func (p parts) files() (real []string) {
+func (p parts) files() (paths []string) {
 	for _, a := range p.actions {
 		if a.path.real != "" {
-			real = append(real, a.path.real)
+			paths = append(paths, a.path.real)
 		}
 	}
-	return real
+	return paths
 }
 
 func (p Place) takeApart(c Call) parts {

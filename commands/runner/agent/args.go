@@ -6,11 +6,12 @@ import (
 	"strings"
 )
 
-// OnlyOptions refuses args with any option but those listed: another could
+// OnlyOptions refuses args with anything but the listed options and their values: more could
 // weaken the gate, or break the stream.
 func OnlyOptions(args []string, allowed ...string) error {
-	for _, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && !slices.Contains(allowed, name) {
+	for i, arg := range args {
+		isValue := i > 0 && slices.Contains(allowed, args[i-1]) && !strings.HasPrefix(arg, "-")
+		if name, _, _ := strings.Cut(arg, "="); !isValue && !slices.Contains(allowed, name) {
 			return fmt.Errorf("args cannot hold %s; they may set %s", name, strings.Join(allowed, ", "))
 		}
 	}
