@@ -369,7 +369,7 @@ func (c FinishTool) blocked(d *decision, last *answer) {
 	}
 	if d.spec.Approvals.ForeignHooks != ForeignHooksContinue {
 		d.abort(Failure{CodeForeignHookBlock, fmt.Sprintf("the hook `%s`, which is not Turnlog's, blocked %s. Change that hook and recover, or set approvals.foreign_hooks to continue",
-			strings.TrimSpace(c.BlockedBy), c.Tool), false})
+			strings.TrimSpace(c.BlockedBy), last.Tool), false})
 	}
 }
 
