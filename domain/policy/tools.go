@@ -37,7 +37,8 @@ var tools = byName(map[Category]string{
 	Delete:  "delete Delete",
 	Network: "network WebFetch WebSearch web_search web_fetch google_web_search",
 	// A sub-agent's own calls come to the gate too.
-	inert: "think Task Agent Skill TodoWrite TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop ToolSearch update_plan write_todos",
+	inert: "think Task Agent Skill TodoWrite TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop ToolSearch update_plan write_todos " +
+		"tool_search clocksleep clockcurr_time request_user_input request_user_input_async send_message_to_user_async",
 })
 
 func byName(lists map[Category]string) map[string]Category {
