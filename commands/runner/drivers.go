@@ -3,6 +3,7 @@ package runner
 import (
 	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/agent/claude"
+	"github.com/turnlog/turnlog/commands/runner/agent/codex"
 	"github.com/turnlog/turnlog/commands/runner/agent/command"
 	"github.com/turnlog/turnlog/domain/execution"
 )
@@ -11,6 +12,7 @@ import (
 var drivers = map[string]agent.Driver{
 	execution.KindCommand: command.Driver{},
 	"claude":              claude.Driver{},
+	"codex":               codex.Driver{},
 }
 
 // Readable returns what a line of a transcript says to a person. It reports

@@ -1,0 +1,121 @@
+// Package codex drives the Codex CLI through `codex app-server`.
+//
+// Codex skips a hook that it does not trust, and runs the tool when a hook fails.
+// Only the app server can be made to show both in time: it lists a thread's hooks
+// before the turn starts, and asks for leave before a command, patch or MCP call.
+package codex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/keeper"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// Driver is the agent.Driver of Codex.
+type Driver struct{}
+
+// Program implements agent.Driver.
+func (Driver) Program(a execution.Agent) (string, error) {
+	_, err := chosenSettings(a.Args)
+	return cmp.Or(a.Path, "codex"), err
+}
+
+// Call implements agent.Driver.
+func (Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
+	r := newRun(c, c.Prompt())
+	if c.Order.Session != nil {
+		r.before = *c.Order.Session
+	}
+	r.launch(ctx)
+	return r.result()
+}
+
+// Probe implements agent.Prober. It goes as far as a turn would before its prompt.
+func (Driver) Probe(ctx context.Context, c *agent.Call) (version, finding string, err error) {
+	r := newRun(c, "")
+	r.launch(ctx)
+	if r.threadID == "" {
+		return r.version, "", errors.New(r.outcome().Error.Message)
+	}
+	return r.version, "it trusts Turnlog's hook", nil
+}
+
+// A run is one process of the app server, and what it has said.
+type run struct {
+	call *agent.Call
+	// prompt is "" in a probe, which keeps no thread and starts no turn.
+	prompt string
+	before execution.Session
+	server connection
+	// leave lets the process end by itself, and kill does not wait for that.
+	leave, kill func()
+
+	version string
+	hooks   []hook
+	// threadID is set once the thread is known to be gated.
+	threadID string
+	calls    calls
+	summary  string
+	totals   execution.Usage
+	limits   rateLimits
+	ended    *turn
+	// unfit is why this Codex cannot be given work.
+	unfit error
+
+	complaints agent.LastWords
+	exit       keeper.Exit
+	err        error
+}
+
+func newRun(c *agent.Call, prompt string) *run {
+	report := func(o execution.CallOutcome) {
+		if c.Gate != nil { // a probe has none
+			c.Gate.Finished(o)
+		}
+	}
+	return &run{call: c, prompt: prompt, calls: newCalls(report)}
+}
+
+// shutdownTime is how long Codex may take to save its thread and stop its MCP servers.
+const shutdownTime = 10 * time.Second
+
+func (r *run) launch(ctx context.Context) {
+	argv, err := commandLine(r.call)
+	if r.unfit = err; err != nil {
+		return
+	}
+	r.call.Env["NO_COLOR"] = "1" // its log goes into the transcript
+	ctx, r.kill = context.WithCancel(ctx)
+	defer r.kill()
+	stdin, input := io.Pipe()
+	r.server.input = input
+	r.leave = func() {
+		input.Close()
+		time.AfterFunc(shutdownTime, r.kill)
+	}
+	lines := agent.JSONLines{Line: r.read}
+	r.exit, r.err = r.call.Run(ctx, keeper.Program{
+		// On SIGTERM it would go on with its turn for a while.
+		Launch: keeper.Launch{Argv: argv, StopSignal: syscall.SIGINT},
+		Stdin:  io.MultiReader(r.greeting(), stdin),
+		Stdout: io.MultiWriter(&lines, r.call.Transcript.Source(nil)),
+		Stderr: r.call.Transcript.Source(r.complaints.Add),
+	})
+	input.Close()
+	lines.Flush()
+	r.call.Transcript.Flush()
+	r.calls.end()
+}
+
+// refuse ends a run whose gate cannot be relied on.
+func (r *run) refuse(reason error) {
+	r.unfit = cmp.Or(r.unfit, reason)
+	r.kill()
+}

@@ -1,0 +1,85 @@
+package codex
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/host"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+// fixed outranks the user's and the repository's config, and changes neither.
+var fixed = []string{
+	"features.hooks=true",
+	// No hook runs for the vendor's hosted tools, or for what is typed into a
+	// running command. A command without a terminal takes no input.
+	`web_search="disabled"`, "features.image_generation=false", "features.unified_exec_tty=false",
+	// These work in other threads, or beyond the turn.
+	"agents.enabled=false", "features.multi_agent=false", "features.multi_agent_v2=false", "features.goals=false", "features.memories=false",
+	// These install programs into the user's config.
+	"features.tool_suggest=false", "features.skill_mcp_dependency_install=false",
+	// An outage has to end the turn, so that the runner can back off.
+	"features.unbounded_connection_retries=false",
+}
+
+// tunable lists the settings, and tables of them, that an agent's args may choose.
+var tunable = []string{
+	"model", "model_provider", "model_providers", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity",
+	"model_context_window", "model_auto_compact_token_limit", "service_tier", "developer_instructions", "mcp_servers",
+}
+
+// chosenSettings turns an agent's args into key=value settings. It refuses any
+// that could weaken the gate or break the stream.
+func chosenSettings(args []string) (settings []string, err error) {
+	for len(args) > 0 {
+		option, value, joined := strings.Cut(args[0], "=")
+		if !slices.Contains([]string{"--model", "-m", "--config", "-c"}, option) {
+			return nil, fmt.Errorf("args cannot hold %s; they may set --model and --config", option)
+		}
+		if args = args[1:]; !joined {
+			if len(args) == 0 {
+				return nil, fmt.Errorf("args give no value for %s", option)
+			}
+			value, args = args[0], args[1:]
+		}
+		if option == "--model" || option == "-m" {
+			value = "model=" + tomlString(value)
+		}
+		key, _, _ := strings.Cut(value, "=")
+		if table, _, _ := strings.Cut(key, "."); !slices.Contains(tunable, table) {
+			return nil, fmt.Errorf("args cannot set %s; %s may set %s", key, option, strings.Join(tunable, ", "))
+		}
+		settings = append(settings, value)
+	}
+	return settings, nil
+}
+
+func commandLine(c *agent.Call) ([]string, error) {
+	chosen, err := chosenSettings(c.Agent.Args)
+	gate := fmt.Sprintf(`hooks.PreToolUse=[{hooks=[{type="command",command=%s,timeout=%.0f}]}]`, tomlString(gateCommand(c.Hook)), c.Hook.Timeout().Seconds())
+	argv := []string{"codex", "app-server"}
+	for _, setting := range slices.Concat(chosen, fixed, []string{gate}) {
+		argv = append(argv, "-c", setting)
+	}
+	return argv, err
+}
+
+// denyByExit turns all but a silent success into exit code 2. Codex would take a
+// crash for a yes, and also a denial that follows anything printed by the user's
+// shell as it starts.
+const denyByExit = `said=$("$@") && test -z "$said" && exit; printf %s "${said:-` + host.Refusal + `the gate gave no answer, so the call is denied}" >&2; exit 2`
+
+func gateCommand(h agent.Hook) string {
+	return policy.Quote("/bin/sh", "-c", denyByExit, "sh") + " " + h.Command("codex")
+}
+
+// tomlString relies on TOML having all the escapes that JSON writes.
+func tomlString(text string) string {
+	quoted, _ := json.Marshal(text, jsontext.AllowInvalidUTF8(true)) // any text will do
+	return string(quoted)
+}
