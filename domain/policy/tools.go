@@ -77,6 +77,18 @@ func (args arguments) texts(keys []string) (values []string, ok bool) {
 	return values, true
 }
 
+// paths returns all the files that a call names, under a key each or in a list.
+func (args arguments) paths() (all []string, ok bool) {
+	if list, set := args["paths"]; set && json.Unmarshal(list, &all) != nil {
+		return nil, false
+	}
+	single, ok := args.texts(pathKeys)
+	if !ok || strings.ContainsRune(strings.Join(all, ""), 0) {
+		return nil, false
+	}
+	return append(single, all...), true
+}
+
 // parts is a call taken apart. It has at least one action.
 type parts struct {
 	actions   []action
@@ -116,7 +128,7 @@ func (p Place) takeApart(c Call) parts {
 	case kind == search || kind == list:
 		own.category, out.actions = Read, p.searchActions(kind, args, out.dir)
 	case kind == Read || kind == Write || kind == Delete:
-		paths, _ := args.texts(pathKeys)
+		paths, _ := args.paths()
 		out.actions = p.fileActions(kind, out.dir, paths...)
 	}
 	if len(out.actions) == 0 {
@@ -166,7 +178,7 @@ func (p Place) fileActions(category Category, dir string, names ...string) (acti
 }
 
 func (p Place) searchActions(kind Category, args arguments, dir string) []action {
-	roots, ok := args.texts(pathKeys)
+	roots, ok := args.paths()
 	patternKeys := map[Category][]string{list: {"pattern", "glob_pattern"}, search: {"glob", "include", "include_pattern"}}[kind]
 	patterns, patternsOK := args.texts(patternKeys)
 	if !ok || !patternsOK {
