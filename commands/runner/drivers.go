@@ -2,17 +2,21 @@ package runner
 
 import (
 	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/agent/acp"
 	"github.com/turnlog/turnlog/commands/runner/agent/claude"
 	"github.com/turnlog/turnlog/commands/runner/agent/codex"
 	"github.com/turnlog/turnlog/commands/runner/agent/command"
+	"github.com/turnlog/turnlog/commands/runner/agent/gemini"
 	"github.com/turnlog/turnlog/domain/execution"
 )
 
 // drivers has one for each kind of agent that is a program.
 var drivers = map[string]agent.Driver{
 	execution.KindCommand: command.Driver{},
+	execution.KindACP:     acp.Driver{},
 	"claude":              claude.Driver{},
 	"codex":               codex.Driver{},
+	"gemini":              gemini.Driver{},
 }
 
 // Readable returns what a line of a transcript says to a person. It reports

@@ -1,0 +1,68 @@
+// Package acp drives any agent that speaks version 1 of the Agent Client Protocol.
+//
+// The agent decides when to ask for permission. What it asks is answered by the
+// gate, and what it runs unasked is judged afterwards.
+package acp
+
+import (
+	"context"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+// Driver is the agent.Driver of an agent that is defined by its command line.
+type Driver struct{}
+
+// Program implements agent.Driver.
+func (Driver) Program(a execution.Agent) (string, error) { return a.ACP[0], nil }
+
+// Call implements agent.Driver.
+func (Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
+	return Agent{Argv: c.Agent.ACP, Dialect: standard{}}.Prompt(ctx, c, c.Prompt())
+}
+
+// Probe implements agent.Prober. Only a model could show which calls the agent asks for.
+func (Driver) Probe(ctx context.Context, c *agent.Call) (version, finding string, err error) {
+	r := Agent{Argv: c.Agent.ACP, Dialect: standard{}}.launch(ctx, c, (*run).initialize)
+	return r.version, "it speaks ACP; what it runs without asking is judged only afterwards", r.err
+}
+
+// Readable implements agent.Narrator.
+func (Driver) Readable(line []byte) (text string, ok bool) {
+	m, ok := agent.Decode[message](line)
+	if !ok || m.Version != rpcVersion {
+		return "", false
+	}
+	switch updateKind(m) {
+	case updateMessage:
+		return decodeUpdate[chunk](m).Content.Text, true
+	case updateToolCall:
+		return decodeUpdate[ToolCall](m).Title, true
+	}
+	return "", true
+}
+
+// An Agent is a program that speaks the protocol on its standard streams.
+type Agent struct {
+	Argv    []string
+	Dialect Dialect
+}
+
+// A Dialect is what the protocol leaves to each agent.
+type Dialect interface {
+	// Describe puts a tool call in the policy's terms. With an error the call is
+	// refused, and the policy.Call is good only for the record.
+	Describe(ToolCall) (policy.Call, error)
+	// Unasked says of a call that the agent never asked for whether it ran, and
+	// whether the agent is entitled not to offer it.
+	Unasked(ToolCall) (ran, unoffered bool)
+	// Category classifies an error whose code the protocol does not define.
+	Category(*Error) execution.Category
+}
+
+// Prompt starts the agent, resumes its session if it can, and gives it one turn.
+func (a Agent) Prompt(ctx context.Context, c *agent.Call, prompt string) agent.Result {
+	return a.launch(ctx, c, func(r *run, ctx context.Context) error { return r.converse(ctx, prompt) }).result()
+}

@@ -1,0 +1,83 @@
+package acp
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+func (r *run) update(m message, whole bool) {
+	switch kind := updateKind(m); kind {
+	case updateMessage:
+		r.call.Progress(r.say(decodeUpdate[chunk](m).Content.Text))
+	case updateToolCall, updateToolChange:
+		r.endMessage()
+		r.tools.update(decodeUpdate[rawToolCall](m), kind == updateToolCall, whole)
+	case updateUsage:
+		if cost := decodeUpdate[usageUpdate](m).Cost; cost.Amount != nil && cost.Currency == "USD" {
+			r.spend(*cost.Amount)
+		}
+	}
+}
+
+// say adds to the agent's message, and returns it so far: a secret could lie across two chunks.
+func (r *run) say(text string) string {
+	const maxWords = 64 << 10
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.spoken {
+		r.words, r.spoken = r.words[:0], false
+	}
+	r.words = append(r.words, text[:min(len(text), maxWords-len(r.words))]...)
+	return string(r.words)
+}
+
+func (r *run) endMessage() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.spoken = true
+}
+
+// spend takes the session's total, and stops the agent at the cap.
+func (r *run) spend(total float64) {
+	if total < 0 || total > execution.MaxCostUSD {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cost = &total
+	if o := r.call.Order; o != nil && o.CostLeft > 0 && *r.spent() >= o.CostLeft {
+		r.stop(errCostCap)
+	}
+}
+
+func (r *run) spent() *float64 {
+	return agent.Since(r.before, execution.Usage{CostUSD: r.cost}).CostUSD
+}
+
+func (r *run) result() agent.Result {
+	result := r.outcome()
+	result.AgentSession, result.AgentVersion, result.Usage = r.session, r.version, r.usage
+	result.Usage.CostUSD, result.SessionTotals.CostUSD = r.spent(), r.cost
+	result.Summary = strings.ToValidUTF8(strings.TrimSpace(string(r.words)), "")
+	return result
+}
+
+func (r *run) outcome() agent.Result {
+	refusal, refused := errors.AsType[*Error](r.err)
+	switch {
+	case r.err == nil:
+		return agent.Result{}
+	case errors.Is(r.err, errCostCap):
+		return agent.Result{TurnResult: execution.TurnResult{Interrupted: execution.CauseCostCap}}
+	case errors.Is(r.err, errVersion), refused && refusal.Code == codeNoSuchMethod:
+		return agent.Failure(execution.CategorySetup, "%v", r.err)
+	case refused && refusal.Code == codeAuthRequired:
+		return agent.Failure(execution.CategoryAuth, "%v; log in with the agent's own command", r.err)
+	case refused:
+		return agent.Failure(r.dialect.Category(refusal), "%v", r.err)
+	}
+	return agent.RunFailure(r.err)
+}

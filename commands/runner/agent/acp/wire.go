@@ -1,0 +1,164 @@
+package acp
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+)
+
+const protocolVersion = 1
+
+type initializeParams struct {
+	ProtocolVersion int `json:"protocolVersion"`
+	// None: the agent gets no files and no terminal from its client.
+	Capabilities struct{} `json:"clientCapabilities"`
+}
+
+type initializeResult struct {
+	ProtocolVersion int          `json:"protocolVersion"`
+	Capabilities    capabilities `json:"agentCapabilities"`
+	Info            struct {
+		Version string `json:"version"`
+	} `json:"agentInfo"`
+}
+
+type capabilities struct {
+	Load    bool `json:"loadSession"`
+	Session struct {
+		Resume *struct{} `json:"resume"`
+	} `json:"sessionCapabilities"`
+}
+
+type sessionParams struct {
+	ID         string     `json:"sessionId,omitempty"`
+	Dir        string     `json:"cwd"`
+	MCPServers []struct{} `json:"mcpServers"`
+}
+
+type sessionResult struct {
+	ID string `json:"sessionId"`
+}
+
+type promptParams struct {
+	Session string  `json:"sessionId"`
+	Prompt  []Block `json:"prompt"`
+}
+
+type promptResult struct {
+	StopReason string `json:"stopReason"`
+	Usage      struct {
+		Input   int64 `json:"inputTokens"`
+		Output  int64 `json:"outputTokens"`
+		Thought int64 `json:"thoughtTokens"`
+	} `json:"usage"`
+}
+
+// A Block is a piece of content, of which only text is read.
+type Block struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+// The kinds of session/update that are read.
+const (
+	updateMessage    = "agent_message_chunk"
+	updateToolCall   = "tool_call"
+	updateToolChange = "tool_call_update"
+	updateUsage      = "usage_update"
+)
+
+type chunk struct {
+	Content Block `json:"content"`
+}
+
+type usageUpdate struct {
+	Cost struct {
+		Amount   *float64 `json:"amount"`
+		Currency string   `json:"currency"`
+	} `json:"cost"`
+}
+
+// updateKind is "" for a message that is no session/update.
+func updateKind(m message) string {
+	if m.Method != "session/update" {
+		return ""
+	}
+	return decodeUpdate[struct {
+		Kind string `json:"sessionUpdate"`
+	}](m).Kind
+}
+
+// decodeUpdate returns as much of the update as could be read.
+func decodeUpdate[T any](m message) T {
+	params, _ := agent.Decode[struct {
+		Update T `json:"update"`
+	}](m.Params)
+	return params.Update
+}
+
+// The statuses of a ToolCall past pending.
+const (
+	StatusInProgress = "in_progress"
+	StatusCompleted  = "completed"
+	StatusFailed     = "failed"
+)
+
+// A ToolCall is what an agent has said of one call. Only the ID is always there.
+type ToolCall struct {
+	ID        string         `json:"toolCallId"`
+	Title     string         `json:"title"`
+	Kind      string         `json:"kind"`
+	Status    string         `json:"status"`
+	Content   []Content      `json:"content"`
+	Locations []Location     `json:"locations"`
+	RawInput  jsontext.Value `json:"rawInput"`
+	RawOutput jsontext.Value `json:"rawOutput"`
+	// Started says that it has been in progress.
+	Started bool `json:"-"`
+}
+
+// A Location is a file that a call acts on.
+type Location struct {
+	Path string `json:"path"`
+}
+
+// Content is a Block, or a diff with the whole file before and after.
+type Content struct {
+	Type    string `json:"type"`
+	Block   Block  `json:"content"`
+	Path    string `json:"path"`
+	OldText string `json:"oldText"`
+	NewText string `json:"newText"`
+}
+
+// Text returns the text in the call's content.
+func (t ToolCall) Text() string {
+	var parts []string
+	for _, c := range t.Content {
+		if c.Block.Text != "" {
+			parts = append(parts, c.Block.Text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+type permissionParams struct {
+	ToolCall jsontext.Value `json:"toolCall"`
+	Options  []option       `json:"options"`
+}
+
+type option struct {
+	ID   string `json:"optionId"`
+	Kind string `json:"kind"`
+}
+
+type permissionResult struct {
+	Outcome outcome `json:"outcome"`
+}
+
+type outcome struct {
+	Outcome string `json:"outcome"`
+	Option  string `json:"optionId,omitempty"`
+}

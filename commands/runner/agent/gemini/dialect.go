@@ -1,0 +1,148 @@
+package gemini
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/turnlog/turnlog/commands/runner/agent/acp"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+// dialect recovers a call's arguments, which Gemini does not send, from what it
+// shows a person. Where that could be read in two ways, the call is refused.
+type dialect struct{}
+
+type arguments struct {
+	Command    string `json:"command,omitempty"`
+	Background bool   `json:"is_background,omitzero"`
+	Dir        string `json:"dir_path,omitempty"`
+	File       string `json:"file_path,omitempty"`
+	Pattern    string `json:"pattern,omitempty"`
+	Request    string `json:"request,omitempty"`
+	acp.Edit
+}
+
+var readers = map[string]func(acp.ToolCall) (arguments, error){
+	"run_shell_command": shell,
+	"read_file":         file,
+	"write_file":        file,
+	"replace":           file,
+	"list_directory":    func(t acp.ToolCall) (arguments, error) { return inDir(t.Title, "") },
+	"glob":              glob,
+	"web_fetch":         fetch,
+	"google_web_search": func(t acp.ToolCall) (arguments, error) { return arguments{Request: t.Title}, nil },
+}
+
+var errUnreadable = errors.New("the gate cannot tell what it would do")
+
+// toolOf reads the name that Gemini puts before every id, whatever the model chose.
+func toolOf(t acp.ToolCall) string {
+	name, _, _ := strings.Cut(t.ID, "__")
+	return name
+}
+
+func (dialect) Describe(t acp.ToolCall) (policy.Call, error) {
+	read, ok := readers[toolOf(t)]
+	if !ok {
+		return policy.Call{Tool: "gemini_unknown"}, errUnreadable
+	}
+	args, err := read(t)
+	return policy.Call{Tool: toolOf(t), Args: acp.Encode(args)}, err
+}
+
+// shell reads "[in DIR] (description) [background]", in which the model chose both texts.
+func shell(t acp.ToolCall) (arguments, error) {
+	const background = " [background]"
+	about := t.Text()
+	args := arguments{Command: t.Title, Background: strings.HasSuffix(about, background)}
+	if strings.HasPrefix(about, "[current working directory ") {
+		return args, nil
+	}
+	rest, ok := strings.CutPrefix(about, "[in ")
+	readings := 0
+	for i, c := range rest {
+		if c != ']' {
+			continue
+		}
+		if tail := strings.TrimSuffix(rest[i+1:], background); tail == "" || strings.HasPrefix(tail, " (") && strings.HasSuffix(tail, ")") {
+			args.Dir = rest[:i]
+			readings++
+		}
+	}
+	if !ok || readings != 1 {
+		return arguments{}, errors.New("its directory cannot be told for sure; leave out dir_path, and use cd")
+	}
+	return args, nil
+}
+
+func file(t acp.ToolCall) (args arguments, err error) {
+	paths := t.Paths()
+	if len(paths) != 1 {
+		return args, errUnreadable
+	}
+	if edits := t.Edits(); len(edits) == 1 {
+		args.Edit = edits[0]
+	}
+	args.File, args.Path = paths[0], ""
+	return args, nil
+}
+
+// glob reads "'PATTERN'" or "'PATTERN' within DIR".
+func glob(t acp.ToolCall) (arguments, error) {
+	rest, quoted := strings.CutPrefix(t.Title, "'")
+	parts, closed := strings.Split(rest, "' within "), strings.HasSuffix(rest, "'")
+	switch {
+	case quoted && len(parts) == 1 && closed:
+		return arguments{Pattern: strings.TrimSuffix(rest, "'")}, nil
+	case quoted && len(parts) == 2 && !closed:
+		return inDir(parts[1], parts[0])
+	}
+	return arguments{}, errUnreadable
+}
+
+// inDir refuses a directory that Gemini has shortened for display.
+func inDir(dir, pattern string) (arguments, error) {
+	if dir == "" || strings.Contains(dir, "...") {
+		return arguments{}, errors.New("a dir_path of over 35 characters cannot be checked; use glob with the directory in its pattern")
+	}
+	return arguments{Dir: dir, Pattern: pattern}, nil
+}
+
+func fetch(t acp.ToolCall) (arguments, error) {
+	if strings.HasSuffix(t.Title, `..."`) {
+		return arguments{}, errors.New("a prompt of over 100 characters cannot be checked; give little more than the URL")
+	}
+	return arguments{Request: t.Title}, nil
+}
+
+// Unasked knows the calls that Gemini starts without asking because it expects
+// them to fail: an edit that does not apply, and a command that starts Gemini.
+func (dialect) Unasked(t acp.ToolCall) (ran, unoffered bool) {
+	edits := toolOf(t) == "replace" || toolOf(t) == "write_file"
+	if t.Status != acp.StatusFailed {
+		return true, edits
+	}
+	return t.Started && !edits && !strings.HasPrefix(t.Text(), "Tool Error: Do not invoke interactive 'gemini'"), false
+}
+
+// Category goes by the status of the model's API, which Gemini gives as the code.
+func (dialect) Category(e *acp.Error) execution.Category {
+	switch e.Code {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return execution.CategoryAuth
+	case http.StatusBadRequest:
+		// The message is the API's own JSON, with this as the reason.
+		if strings.Contains(e.Message, "API_KEY_INVALID") {
+			return execution.CategoryAuth
+		}
+	case http.StatusPaymentRequired:
+		return execution.CategoryBilling
+	case http.StatusTooManyRequests:
+		return execution.CategoryRateLimit
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return execution.CategoryNetwork
+	}
+	return execution.CategoryUnknown
+}

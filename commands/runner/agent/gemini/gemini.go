@@ -1,0 +1,86 @@
+// Package gemini drives the Gemini CLI over the Agent Client Protocol.
+//
+// In that mode Gemini runs no hooks, so the gate rests on a policy file that
+// makes each tool either ask or be off.
+package gemini
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/agent/acp"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+//go:embed policy.toml
+var askAlways []byte
+
+var environment = map[string]string{
+	// A trusted folder's settings and .env can start programs, past any gate.
+	"GEMINI_CLI_TRUST_WORKSPACE": "false",
+	// In its container Gemini would not find the policy file, and go on without it.
+	"GEMINI_SANDBOX": "false",
+	// One process starts faster than two.
+	"GEMINI_CLI_NO_RELAUNCH": "true",
+}
+
+// advice makes up for what the gate turns off.
+const advice = "\n## Your tools\nIf the workspace has a GEMINI.md, read it first. To search in files, run grep or git grep in the shell.\n"
+
+// Driver is the agent.Driver of the Gemini CLI.
+type Driver struct{}
+
+// Program implements agent.Driver.
+func (Driver) Program(a execution.Agent) (string, error) {
+	return cmp.Or(a.Path, "gemini"), agent.OnlyOptions(a.Args, "--model", "-m")
+}
+
+// Call implements agent.Driver.
+func (Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
+	return prompt(ctx, c, c.Prompt()+advice, c.Agent.Args...)
+}
+
+// prompt gives a turn to a Gemini that asks for every call.
+func prompt(ctx context.Context, c *agent.Call, text string, args ...string) agent.Result {
+	dir, err := c.Scratch()
+	if err == nil && strings.Contains(dir, ",") { // at which Gemini splits the path
+		dir, err = os.MkdirTemp("/tmp", "turnlog-gemini")
+		defer os.RemoveAll(dir)
+	}
+	file := filepath.Join(dir, "gate.toml")
+	if err == nil {
+		err = errors.Join(heedsPolicy(systemPolicies()), os.WriteFile(file, askAlways, 0o600))
+	}
+	if err != nil {
+		return agent.Failure(execution.CategorySetup, "%v", err)
+	}
+	maps.Copy(c.Env, environment)
+	argv := slices.Concat([]string{"gemini", "--acp", "--approval-mode", "default", "--admin-policy", file}, args)
+	return acp.Agent{Argv: argv, Dialect: dialect{}}.Prompt(ctx, c, text)
+}
+
+func systemPolicies() string {
+	if runtime.GOOS == "darwin" {
+		return "/Library/Application Support/GeminiCli/policies"
+	}
+	return "/etc/gemini-cli/policies"
+}
+
+// heedsPolicy refuses a machine on which Gemini ignores --admin-policy.
+func heedsPolicy(systemDir string) error {
+	entries, _ := os.ReadDir(systemDir) // what cannot be read, Gemini cannot read either
+	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasSuffix(e.Name(), ".toml") }) {
+		return fmt.Errorf("gemini cannot be gated on this machine: it ignores Turnlog's policy while there are policies in %s", systemDir)
+	}
+	return nil
+}
