@@ -6,6 +6,7 @@ import (
 	"github.com/turnlog/turnlog/commands/runner/agent/claude"
 	"github.com/turnlog/turnlog/commands/runner/agent/codex"
 	"github.com/turnlog/turnlog/commands/runner/agent/command"
+	"github.com/turnlog/turnlog/commands/runner/agent/cursor"
 	"github.com/turnlog/turnlog/commands/runner/agent/gemini"
 	"github.com/turnlog/turnlog/domain/execution"
 )
@@ -17,6 +18,7 @@ var drivers = map[string]agent.Driver{
 	"claude":              claude.Driver{},
 	"codex":               codex.Driver{},
 	"gemini":              gemini.Driver{},
+	"cursor":              cursor.Driver{},
 }
 
 // Readable returns what a line of a transcript says to a person. It reports

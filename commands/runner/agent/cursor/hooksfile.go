@@ -1,0 +1,143 @@
+package cursor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp/syntax"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/commands/runner/agent"
+)
+
+const (
+	folder    = ".cursor"
+	hooksName = "hooks.json"
+	gateEvent = "preToolUse"
+	bom       = "\uFEFF"
+	noHooks   = `{"version": 1, "hooks": {}}` + "\n"
+)
+
+type hooksFile struct {
+	Version float64            `json:"version"`
+	Hooks   map[string][]entry `json:"hooks"`
+}
+
+type entry struct {
+	Type       string         `json:"type,omitempty"`
+	Command    string         `json:"command"`
+	Prompt     string         `json:"prompt,omitempty"`
+	Matcher    jsontext.Value `json:"matcher,omitzero"`
+	Timeout    *float64       `json:"timeout,omitzero"`
+	FailClosed bool           `json:"failClosed,omitzero"`
+	LoopLimit  int            `json:"loop_limit,omitzero"`
+}
+
+// gateEntry lets all but this execution's agent pass, since the user's editor reads the same file.
+func gateEntry(h agent.Hook, executionID string) entry {
+	return entry{Command: h.Command("cursor", "--only", executionID), Timeout: new(h.Timeout().Seconds()), FailClosed: true}
+}
+
+func (e entry) text() string {
+	text, _ := json.Marshal(e, jsontext.AllowInvalidUTF8(true)) // it holds only text and numbers
+	return string(text)
+}
+
+// check finds what would make Cursor drop, without a word, every hook of the file.
+func (f hooksFile) check() error {
+	if f.Version != 1 {
+		return errors.New(`"version" is not 1`)
+	}
+	for _, event := range slices.Sorted(maps.Keys(f.Hooks)) {
+		if f.Hooks[event] == nil {
+			return fmt.Errorf("hooks.%s is not a list", event)
+		}
+		for i, e := range f.Hooks[event] {
+			if err := e.check(); err != nil {
+				return fmt.Errorf("hooks.%s[%d] %w", event, i, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (e entry) check() error {
+	matcher, _ := agent.Decode[string](e.Matcher)
+	switch {
+	case !slices.Contains([]string{"", "command", "prompt"}, e.Type):
+		return fmt.Errorf("has the unknown type %q", e.Type)
+	case e.Type == "prompt" && e.Prompt == "":
+		return errors.New("has no prompt")
+	case e.Type != "prompt" && e.Command == "":
+		return errors.New("has no command")
+	case e.Timeout != nil && *e.Timeout <= 0:
+		return errors.New("has a timeout that is not positive")
+	case e.Matcher != nil && e.Matcher.Kind() != '"':
+		return errors.New("has a matcher that is not a string")
+	case brokenPattern(matcher):
+		return errors.New("has a matcher that is no regular expression")
+	}
+	return nil
+}
+
+// brokenPattern counts only the errors that JavaScript shares with Go.
+func brokenPattern(pattern string) bool {
+	_, err := syntax.Parse(pattern, syntax.Perl)
+	flaw, ok := errors.AsType[*syntax.Error](err)
+	return ok && pattern != "*" && slices.Contains([]syntax.ErrorCode{
+		syntax.ErrMissingBracket, syntax.ErrMissingParen, syntax.ErrUnexpectedParen, syntax.ErrMissingRepeatArgument, syntax.ErrTrailingBackslash,
+	}, flaw.Code)
+}
+
+// withGate returns the file with the gate as its last hook, and the text that
+// was inserted for it. All else but a BOM stays, for whoever edits it meanwhile.
+func withGate(text []byte, gate entry) (amended []byte, inserted string, err error) {
+	if text = bytes.TrimPrefix(text, []byte(bom)); len(bytes.TrimSpace(text)) == 0 {
+		text = []byte(noHooks)
+	}
+	var file hooksFile
+	if err := json.Unmarshal(text, &file); err != nil {
+		return nil, "", err
+	} else if err := file.check(); err != nil {
+		return nil, "", err
+	}
+	inserted = gate.text()
+	into, found := locate(text, "/hooks/"+gateEvent)
+	if !found {
+		inserted = `"` + gateEvent + `":[` + inserted + "]"
+		into, found = locate(text, "/hooks")
+	}
+	if !found || file.Hooks == nil {
+		return nil, "", errors.New(`"hooks" is not an object`)
+	}
+	head := bytes.TrimRight(text[:into.end-1], blanks)
+	if len(head) > into.start+1 {
+		inserted = "," + inserted
+	}
+	return slices.Concat(head, []byte(inserted), text[len(head):]), inserted, nil
+}
+
+// withoutGate takes the gate out of a file that somebody has edited, and changes nothing else.
+func withoutGate(text []byte, inserted, command string) []byte {
+	body, _ := bytes.CutPrefix(text, []byte(bom))
+	mark := text[:len(text)-len(body)]
+	if cut := bytes.Replace(body, []byte(inserted), nil, 1); jsontext.Value(cut).IsValid() || !jsontext.Value(body).IsValid() {
+		body = cut
+	}
+	// The file may have been formatted anew.
+	for i := 0; ; {
+		at, found := locate(body, jsontext.Pointer(fmt.Sprintf("/hooks/%s/%d", gateEvent, i)))
+		if !found {
+			return slices.Concat(mark, body)
+		}
+		if e, _ := agent.Decode[entry](body[at.start:at.end]); e.Command == command {
+			body = cutElement(body, at)
+		} else {
+			i++
+		}
+	}
+}
