@@ -32,6 +32,8 @@ func (a *app) hookCommand() *cobra.Command {
 			answer := execution.Answer{Decision: execution.DecisionAllow}
 			if only == "" || only == os.Getenv("TURNLOG_EXECUTION") {
 				answer = a.gate(cmd.Context(), h, cmd.InOrStdin(), timeout)
+			} else {
+				_, _ = io.Copy(io.Discard, cmd.InOrStdin()) // a broken pipe could count as a failed hook
 			}
 			_, err := a.stdout.Write(h.Reply(answer))
 			return err

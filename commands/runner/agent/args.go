@@ -15,5 +15,8 @@ func OnlyOptions(args []string, allowed ...string) error {
 			return fmt.Errorf("args cannot hold %s; they may set %s", name, strings.Join(allowed, ", "))
 		}
 	}
+	if len(args) > 0 && slices.Contains(allowed, args[len(args)-1]) {
+		return fmt.Errorf("args ends in %s, which needs a value", args[len(args)-1])
+	}
 	return nil
 }

@@ -73,5 +73,6 @@ func (l *JSONLines) Flush() {
 
 // Decode reads a line of an agent's stream, and reports whether it fits a T.
 func Decode[T any](line []byte) (v T, ok bool) {
-	return v, json.Unmarshal(line, &v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) == nil
+	err := json.Unmarshal(line, &v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return v, err == nil
 }

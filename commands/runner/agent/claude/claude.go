@@ -25,7 +25,7 @@ type Driver struct{}
 // Program implements agent.Driver.
 func (Driver) Program(a execution.Agent) (string, error) {
 	return cmp.Or(a.Path, "claude"), agent.OnlyOptions(a.Args,
-		"--model", "--fallback-model", "--effort", "--append-system-prompt", "--autocompact", "--betas", "--max-turns", "--mcp-config", "--strict-mcp-config")
+		"--model", "--fallback-model", "--effort", "--append-system-prompt", "--autocompact", "--betas", "--max-turns", "--mcp-config")
 }
 
 // Call implements agent.Driver.
