@@ -15,7 +15,7 @@ import (
 // exists, with created false.
 func (s *Service) Create(ctx context.Context, c Caller, spec execution.Spec) (view execution.Summary, created bool, err error) {
 	spec = spec.WithDefaults()
-	if err := spec.Validate(s.Agents, s.Policy, s.Secrets); err != nil {
+	if err := spec.Validate(execution.Server{Agents: s.Agents, Policy: s.Policy, Secrets: s.Secrets, HasCI: s.HasWebhookCI || s.Forge != nil}); err != nil {
 		return view, false, err
 	}
 	var content []byte

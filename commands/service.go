@@ -3,12 +3,14 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 
 	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
@@ -30,6 +32,9 @@ type Config struct {
 	// Place is what tool calls are judged against, but for the workspace.
 	Place   policy.Place
 	Secrets secret.Redactor
+	// Forge, if it is set, is polled for CI results. HasWebhookCI says whether a webhook brings them.
+	Forge        Forge
+	HasWebhookCI bool
 	// Environ is what ${VAR} in an agent stands for.
 	Environ []string
 }
@@ -41,6 +46,7 @@ type Service struct {
 	executions   *repository[execution.State, *execution.State]
 	tokens       *repository[access.State, *access.State]
 	reservations *repository[reservation.State, *reservation.State]
+	commits      *repository[ci.State, *ci.State]
 	offers       *offers
 	watchers     watchers
 }
@@ -51,6 +57,7 @@ func New(config Config) *Service {
 	s.executions = newRepository[execution.State](config.Store, s.clock)
 	s.tokens = newRepository[access.State](config.Store, s.clock)
 	s.reservations = newRepository[reservation.State](config.Store, s.clock)
+	s.commits = newRepository[ci.State](config.Store, s.clock)
 	return s
 }
 
@@ -109,7 +116,16 @@ func (s *Service) execute(ctx context.Context, id string, r request, command exe
 		return outcome[execution.State]{}, err
 	}
 	out, err := s.executions.do(ctx, execution.Stream(id), r, func(state execution.State, m event.Meta) (execution.State, events, error) {
-		return execution.Decide(state, command, execution.Moment{Now: m.Time, Actor: m.Actor, Asleep: s.clock.asleep(), Tokens: &tokens, NoSelfApproval: s.Policy.NoSelfApproval})
+		var readErr error
+		next, facts, err := execution.Decide(state, command, execution.Moment{
+			Now: m.Time, Actor: m.Actor, Asleep: s.clock.asleep(), Tokens: &tokens, NoSelfApproval: s.Policy.NoSelfApproval,
+			CI: func(c ci.Commit) ci.State {
+				results, err := s.commits.load(ctx, c.Stream())
+				readErr = cmp.Or(readErr, err)
+				return results
+			},
+		})
+		return next, facts, cmp.Or(readErr, err)
 	})
 	if fault.CodeOf(err) == fault.NotFound {
 		return out, execution.NotFound(id)

@@ -3,11 +3,9 @@ package commands
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 )
 
@@ -40,15 +38,6 @@ func (s *Service) Extend(ctx context.Context, c Caller, id string, turns executi
 func (s *Service) Waive(ctx context.Context, c Caller, id, reason string) (execution.Summary, error) {
 	return s.steer(ctx, c, id, execution.Waive{By: c.Holder, Reason: s.reason(reason)})
 }
-
-// Tick wakes or times out what is due in an execution.
-func (s *Service) Tick(ctx context.Context, id string) error {
-	_, err := s.execute(ctx, id, request{actor: event.System}, execution.Tick{})
-	return err
-}
-
-// Now is the time by which Tick decides.
-func (s *Service) Now() time.Time { return s.clock.now() }
 
 func (s *Service) steer(ctx context.Context, c Caller, id string, command execution.Command) (execution.Summary, error) {
 	content, err := json.Marshal(command)

@@ -83,10 +83,7 @@ func (s *Service) judge(ctx context.Context, id string, serial int64, r executio
 	if call.Args, err = secrets.JSON(r.Args); err != nil {
 		return call, nil, fault.New(fault.Invalid, "args is not JSON: %v", err)
 	}
-	if len(call.Args) > execution.MaxInlineBytes {
-		call.LargeArgs, err = s.output(ctx, string(call.Args))
-		call.Args = nil
-	}
+	call.Args, call.LargeArgs, err = s.smallOrLarge(ctx, call.Args)
 	return call, &state, err
 }
 

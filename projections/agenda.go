@@ -13,9 +13,11 @@ import (
 // The agenda has a row for each execution that needs something. Rank orders a
 // pool by the index of the event that caused the need. Due is in microseconds.
 const agendaSchema = `
-CREATE TABLE agenda (id TEXT PRIMARY KEY, pool TEXT NOT NULL, rank INTEGER NOT NULL, unless TEXT NOT NULL, due INTEGER) WITHOUT ROWID;
+CREATE TABLE agenda (id TEXT PRIMARY KEY, pool TEXT NOT NULL, rank INTEGER NOT NULL, unless TEXT NOT NULL, due INTEGER, awaits TEXT NOT NULL) WITHOUT ROWID;
 CREATE INDEX agenda_by_pool ON agenda (pool, rank);
-CREATE INDEX agenda_by_due ON agenda (due) WHERE due IS NOT NULL;`
+CREATE INDEX agenda_by_due ON agenda (due) WHERE due IS NOT NULL;
+CREATE INDEX agenda_by_awaits ON agenda (awaits) WHERE awaits != '';
+CREATE INDEX agenda_awaiting ON agenda (rank) WHERE awaits != '';`
 
 type agendaView struct {
 	put, drop *sqlite.Bulk
@@ -23,7 +25,7 @@ type agendaView struct {
 
 func newAgendaView(writer *sql.Conn) *agendaView {
 	return &agendaView{
-		put:  sqlite.NewBulk(writer, "INSERT OR REPLACE INTO agenda (id, pool, rank, unless, due)", 5, ""),
+		put:  sqlite.NewBulk(writer, "INSERT OR REPLACE INTO agenda (id, pool, rank, unless, due, awaits)", 6, ""),
 		drop: sqlite.NewBulk(writer, "DELETE FROM agenda WHERE id IN (", 1, ")"),
 	}
 }
@@ -33,10 +35,10 @@ func (a *agendaView) set(id string, need execution.Need, index int64) {
 	case need == execution.Need{}:
 		a.drop.Add(id)
 	case need.Due.IsZero():
-		a.put.Add(id, string(need.Pool), index, need.Unless, nil)
+		a.put.Add(id, string(need.Pool), index, need.Unless, nil, need.Awaits)
 	default:
 		// Rounded up, so that a tick never comes before its time.
-		a.put.Add(id, string(need.Pool), index, need.Unless, need.Due.Add(time.Microsecond-1).UnixMicro())
+		a.put.Add(id, string(need.Pool), index, need.Unless, need.Due.Add(time.Microsecond-1).UnixMicro(), need.Awaits)
 	}
 }
 
@@ -68,6 +70,28 @@ func (v *Views) Due(ctx context.Context, now time.Time) (ids []string, next time
 		next = time.UnixMicro(micros.V)
 	}
 	return ids, next, err
+}
+
+// Stirred implements react.Agenda.
+func (v *Views) Stirred(ctx context.Context, after int64) (ids []string, upTo int64, err error) {
+	upTo = v.Cursor().Count - 1
+	// At start all that wait are new, and the log need not be searched.
+	ids, err = v.ids(ctx, `SELECT id FROM agenda WHERE awaits != '' AND rank > ?1
+		UNION SELECT id FROM agenda WHERE awaits != '' AND ?1 >= 0 AND awaits IN (SELECT stream FROM audit WHERE idx > ?1 AND type = 'ci.reported')`, after)
+	return ids, upTo, err
+}
+
+// Awaited implements react.Agenda.
+func (v *Views) Awaited(ctx context.Context) (map[string]string, error) {
+	awaited := map[string]string{}
+	rows, err := v.db.QueryContext(ctx, "SELECT awaits, min(id) FROM agenda WHERE awaits != '' GROUP BY awaits")
+	_, err = sqlite.Collect(rows, err, func(id *string) error {
+		var stream string
+		err := rows.Scan(&stream, id)
+		awaited[stream] = *id
+		return err
+	})
+	return awaited, err
 }
 
 func (v *Views) ids(ctx context.Context, text string, args ...any) ([]string, error) {

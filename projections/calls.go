@@ -19,7 +19,8 @@ CREATE INDEX approvals_by_status ON approvals (status);
 CREATE INDEX approvals_by_execution ON approvals (execution);
 CREATE TABLE calls (seq INTEGER PRIMARY KEY, execution TEXT NOT NULL, call_id TEXT NOT NULL, approval TEXT NOT NULL,
 	tool TEXT NOT NULL, time INTEGER NOT NULL, view TEXT NOT NULL);
-CREATE INDEX calls_by_execution ON calls (execution);
+CREATE INDEX calls_by_execution ON calls (execution, time);
+CREATE INDEX calls_by_time ON calls (time);
 CREATE INDEX calls_by_id ON calls (execution, call_id);
 CREATE INDEX calls_by_approval ON calls (approval) WHERE approval != '';`
 
@@ -30,7 +31,7 @@ type callsView struct {
 
 // add takes an event that state has just applied.
 func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, id string, state *execution.State) error {
-	if !strings.HasPrefix(r.Type, "tool.") && !strings.HasPrefix(r.Type, "approval.") {
+	if !strings.HasPrefix(r.Type, "tool.") && !strings.HasPrefix(r.Type, "approval.") && !strings.HasPrefix(r.Type, "report.") {
 		return nil
 	}
 	fact, err := state.Registry().Decode(r.Type, r.Schema, r.Data)
@@ -39,11 +40,15 @@ func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, i
 	}
 	switch e := fact.(type) {
 	case *execution.ToolCalled:
-		return c.called(ctx, index, id, r.Time, e, state)
+		return c.called(ctx, index, r.Time, e, state)
 	case *execution.ToolFinished:
-		_, err := c.change(ctx, func(v *execution.CallSummary) bool { return v.Finished(e) },
-			"execution = ? AND call_id = ? ORDER BY seq DESC LIMIT 1", id, e.CallID)
-		return err
+		return c.finished(ctx, id, e)
+	case *execution.ReportReceived:
+		if e.Type == execution.ReportToolCalled {
+			return c.insert(ctx, index, state.ReportedCall(e))
+		} else if e.Type == execution.ReportToolFinished {
+			return c.finished(ctx, id, e.AsFinished())
+		}
 	case *execution.ApprovalRequested:
 		return c.approval(ctx, index, state.Approval(e.ID))
 	case *execution.ApprovalDecided:
@@ -57,7 +62,7 @@ func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, i
 }
 
 // called gives a call that is answered under its own approval no second row.
-func (c callsView) called(ctx context.Context, index int64, id string, at time.Time, e *execution.ToolCalled, state *execution.State) error {
+func (c callsView) called(ctx context.Context, index int64, at time.Time, e *execution.ToolCalled, state *execution.State) error {
 	view := state.CallSummary(e, at)
 	if e.ApprovalID != "" {
 		replaced, err := c.change(ctx, func(v *execution.CallSummary) bool { return v.Answered(view) },
@@ -66,10 +71,19 @@ func (c callsView) called(ctx context.Context, index int64, id string, at time.T
 			return err
 		}
 	}
-	text, err := json.Marshal(view)
+	return c.insert(ctx, index, view)
+}
+
+func (c callsView) insert(ctx context.Context, index int64, v execution.CallSummary) error {
+	text, err := json.Marshal(v)
 	if err == nil {
-		_, err = c.writer.ExecContext(ctx, "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", index, id, e.CallID, e.ApprovalID, e.Tool, at.UnixMicro(), string(text))
+		_, err = c.writer.ExecContext(ctx, "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", index, v.Execution, v.CallID, v.ApprovalID, v.Tool, v.Time.UnixMicro(), string(text))
 	}
+	return err
+}
+
+func (c callsView) finished(ctx context.Context, id string, e *execution.ToolFinished) error {
+	_, err := c.change(ctx, func(v *execution.CallSummary) bool { return v.Finished(e) }, "execution = ? AND call_id = ? ORDER BY seq DESC LIMIT 1", id, e.CallID)
 	return err
 }
 
@@ -125,12 +139,12 @@ type CallFilter struct {
 	Paging
 }
 
-// Calls lists tool calls, oldest first.
+// Calls lists tool calls by their own time, oldest first.
 func (v *Views) Calls(ctx context.Context, f CallFilter) (Page[execution.CallSummary], error) {
 	q := query{text: "SELECT seq, view FROM calls WHERE true"}
 	q.and(f.Execution != "", "execution = ?", f.Execution)
 	q.and(f.Tool != "", "tool = ?", f.Tool)
 	q.and(f.Text != "", "instr(lower(view), lower(?))", string(inJSON(f.Text)))
 	q.and(!f.Since.IsZero(), "time >= ?", f.Since.Add(time.Microsecond-1).UnixMicro())
-	return list[execution.CallSummary](ctx, v, q, f.Paging, oldestFirst)
+	return list[execution.CallSummary](ctx, v, q, f.Paging, order{"(time, seq) > (SELECT time, seq FROM calls WHERE seq = ?)", "time, seq"})
 }

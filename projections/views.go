@@ -23,7 +23,7 @@ import (
 
 // layout changes with the tables, or with what a summary holds. Views of
 // another layout are rebuilt.
-const layout = 2
+const layout = 3
 
 const placeSchema = `
 CREATE TABLE place (layout INTEGER, after BLOB, count INTEGER, stream TEXT, version INTEGER, hash BLOB);`

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/http/api"
@@ -41,6 +42,9 @@ func narrate(e api.Event) telling {
 	}
 	switch f := fact.(type) {
 	case *execution.Created:
+		if f.Source != nil {
+			return say(bold, "%s is attached: %s runs it, and all that follows is its word", f.Spec.ID, f.Source.Name)
+		}
 		return say(bold, "%s created %s: %s", e.Actor, f.Spec.ID, f.Spec.Goal)
 	case *execution.Paused:
 		return say(yellow, "paused by %s: %s", e.Actor, f.Reason)
@@ -77,6 +81,11 @@ func narrate(e api.Event) telling {
 		return say(yellow, "turn %d met a rate limit%s: %s", f.Iteration, spent(f.Trace), f.Error.Message).with(f.Transcript, f.Diff)
 	case *execution.TurnInterrupted:
 		return say(yellow, "turn %d was interrupted (%s)", f.Iteration, f.Cause).with(f.Transcript, f.Diff)
+	case *execution.ReportReceived:
+		return say(plain, "reported for %s: %s %s", f.Time.Local().Format(time.DateTime), f.Type,
+			strings.Join([]string{f.Goal, f.Status, f.Tool, string(f.Args), f.LargeArgs.Text, string(f.Data)}, " ")).with(execution.Output{Text: f.Result})
+	case *execution.CommitPinned:
+		return aside("the commit is %s", f.Commit)
 	case *execution.TurnAborted:
 		return say(red, "the turn is stopped: %s", f.Error.Message)
 	case *execution.ToolCalled:
@@ -96,7 +105,7 @@ func narrate(e api.Event) telling {
 	case *execution.BarrierParked:
 		return say(yellow, "waiting for %s", f.Barrier)
 	case *execution.BarrierResumed:
-		return say(plain, "the %s wait is over", f.Kind)
+		return say(plain, "the %s wait is over: %s", f.Kind, f.Detail)
 	case *execution.JobEnded:
 		return say(plain, "the background job has ended").with(f.Output)
 	case *execution.LeaseReclaimed:

@@ -22,7 +22,7 @@ type goalFlags struct {
 	*pflag.FlagSet
 	id, agent, check, workspace string
 	noGate                      bool
-	protect, allow, presets     []string
+	protect, allow, presets, ci []string
 	approvals                   string
 	plan                        bool
 	turns                       int
@@ -34,6 +34,7 @@ func newGoalFlags() *goalFlags {
 	g := &goalFlags{FlagSet: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	g.StringVar(&g.agent, "agent", "", "the agent's `name`; the argument is then the goal")
 	g.StringVar(&g.check, "check", "", "the shell `command` that has to pass")
+	g.StringSliceVar(&g.ci, "ci", nil, "the `names` of the CI checks that have to pass on the commit that the agent pushes; turns on --preset git")
 	g.BoolVar(&g.noGate, "no-gate", false, "run one turn, and verify nothing")
 	g.StringArrayVar(&g.protect, "protect", nil, "a `pattern` of files that the agent must not change; may be repeated")
 	g.StringArrayVar(&g.allow, "allow", nil, "a shell `pattern` that needs no approval, such as 'npm test *'; may be repeated")
@@ -53,7 +54,7 @@ func (a *app) runCommand() *cobra.Command {
 	var detach bool
 	var maxWait time.Duration
 	cmd := &cobra.Command{
-		Use:   "run (SPEC.yaml | --agent NAME (--check CMD | --no-gate) GOAL)",
+		Use:   "run (SPEC.yaml | --agent NAME (--check CMD | --ci NAMES | --no-gate) GOAL)",
 		Short: "Start an execution and follow it",
 		Long: `Start an execution and follow it. With no service running, run hosts one.
 
@@ -74,6 +75,7 @@ Exit codes: 0 done, 1 failed, 2 refused, 3 budget exhausted, 4 canceled,
 	cmd.Flags().BoolVar(&detach, "detach", false, "print the id and leave the work to the running service")
 	a.followFlags(cmd, &maxWait)
 	cmd.MarkFlagsMutuallyExclusive("check", "no-gate")
+	cmd.MarkFlagsMutuallyExclusive("ci", "no-gate")
 	cmd.MarkFlagsMutuallyExclusive("detach", "max-wait")
 	return cmd
 }
@@ -121,14 +123,24 @@ func (g *goalFlags) spec(goal string) (execution.Spec, error) {
 	switch {
 	case g.cost > execution.MaxCostUSD:
 		return spec, refusal("--cost is past the limit of $%d", int(execution.MaxCostUSD))
-	case g.noGate && len(g.protect) > 0:
+	case g.check == "" && len(g.protect) > 0:
 		return spec, refusal("--protect needs --check: it is the gate that looks at protected files")
 	case g.turns <= 0 || g.turnTimeout <= 0 || g.Changed("cost") && !(g.cost > 0):
 		return spec, refusal("--turns, --turn-timeout and --cost have to be above zero")
-	case strings.TrimSpace(g.check) != "":
-		spec.Steps = []execution.Step{{Gate: &execution.Gate{Check: execution.CheckCommand{Line: g.check}, Protect: g.protect}}}
+	case strings.TrimSpace(g.check) != "" || len(g.ci) > 0:
+		gate := &execution.Gate{Check: execution.CheckCommand{Line: strings.TrimSpace(g.check)}, Protect: g.protect}
+		if spec.Steps = []execution.Step{{Gate: gate}}; len(g.ci) > 0 {
+			gate.CI = &execution.CIGate{}
+			for _, name := range g.ci {
+				gate.CI.Checks = append(gate.CI.Checks, strings.TrimSpace(name))
+			}
+			// To ask for green CI is to ask for a push.
+			if !g.Changed("preset") {
+				spec.Approvals.Presets = []string{policy.PresetGit}
+			}
+		}
 	case !g.noGate:
-		return spec, refusal("say what shows that the work is done: --check 'COMMAND', or --no-gate to take the agent's word")
+		return spec, refusal("say what shows that the work is done: --check 'COMMAND', --ci NAMES, or --no-gate to take the agent's word")
 	}
 	return spec, anchor(&spec.Workspace, ".")
 }
@@ -175,7 +187,7 @@ func (a *app) validate(spec execution.Spec) error {
 		return err
 	}
 	spec = spec.WithDefaults()
-	return spec.Validate(file.Agents, file.Policy, file.Secrets(os.Environ()))
+	return spec.Validate(execution.Server{Agents: file.Agents, Policy: file.Policy, Secrets: file.Secrets(os.Environ()), HasCI: file.HasCI()})
 }
 
 func (a *app) detach(ctx context.Context, s *session, spec execution.Spec) error {

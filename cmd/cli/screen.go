@@ -66,9 +66,17 @@ func (s *screen) progress(v api.Execution) {
 	}
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	s.frame++
-	head := fmt.Sprintf("%c step %s · turn %d of %d · cost %s · %s", spinner[s.frame%len(spinner)],
-		stepOf(v), v.TurnsStarted, v.Budget.Turns, cost(v.Usage), elapsed(time.Since(v.UpdatedAt).Truncate(time.Second)))
+	head := fmt.Sprintf("%c step %s · turn %s · cost %s · %s", spinner[s.frame%len(spinner)],
+		stepOf(v), turnsOf(v, " of "), cost(v.Usage), elapsed(time.Since(v.UpdatedAt).Truncate(time.Second)))
 	s.status(s.paint(bold, head), "  "+s.paint(faint, oneLine(doing(v), 300)))
+}
+
+// turnsOf leaves out the budget of an attached execution, which Turnlog does not know.
+func turnsOf(v api.Execution, of string) string {
+	if v.Attached {
+		return fmt.Sprint(v.TurnsStarted)
+	}
+	return fmt.Sprintf("%d%s%d", v.TurnsStarted, of, v.Budget.Turns)
 }
 
 func stepOf(v api.Execution) string {
@@ -96,6 +104,8 @@ func doing(v api.Execution) string {
 		return "waiting for approval " + strings.Join(v.Approvals, ", ")
 	case v.Barrier != nil:
 		return "waiting for " + v.Barrier.String()
+	case v.Attached:
+		return string(v.Status) + ", as " + v.Source + " reports"
 	case v.Phase == execution.PhaseTurn:
 		return with("the agent is working", v.Activity)
 	case v.Phase == execution.PhaseGate:
@@ -107,6 +117,8 @@ func doing(v api.Execution) string {
 // next returns the command that a person would type now.
 func next(v api.Execution, served bool) string {
 	switch {
+	case v.Attached && len(v.Approvals) == 0:
+		return "turnlog logs " + v.ID
 	case v.Status == execution.StatusBudgetExhausted && v.Budget.CostUSD > 0 && v.Usage.CostUSD != nil && *v.Usage.CostUSD >= float64(v.Budget.CostUSD):
 		more := fmt.Sprintf("turnlog extend %s --cost %g", v.ID, max(float64(v.Budget.CostUSD), math.Ceil(*v.Usage.CostUSD)))
 		if v.TurnsStarted >= int(v.Budget.Turns) {
@@ -143,7 +155,7 @@ func (s *screen) outcome(v api.Execution, served bool) {
 	}
 	s.line("")
 	s.line(s.paint(c, v.ID+": "+oneLine(doing(v), 600)))
-	s.line(fmt.Sprintf("  turns:     %d of %d", v.TurnsStarted, v.Budget.Turns))
+	s.line("  turns:     " + turnsOf(v, " of "))
 	s.line("  cost:      " + cost(v.Usage))
 	if v.Workspace != "" {
 		s.line("  workspace: " + oneLine(v.Workspace, 600))

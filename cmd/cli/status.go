@@ -59,7 +59,7 @@ func (a *app) listExecutions(ctx context.Context, s *session, query url.Values) 
 		table := a.table()
 		fmt.Fprintln(table, "ID\tSTATUS\tSTEP\tTURNS\tCOST\tUPDATED\tGOAL")
 		for _, v := range page.Items {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%s\t%s\t%s\n", v.ID, shortStatus(v), stepOf(v), v.TurnsStarted, v.Budget.Turns,
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", v.ID, shortStatus(v), stepOf(v), turnsOf(v, "/"),
 				cost(v.Usage), v.UpdatedAt.Local().Format("2006-01-02 15:04"), oneLine(v.Goal, 50))
 		}
 		_ = table.Flush()
@@ -78,6 +78,8 @@ func shortStatus(v api.Execution) string {
 		return "done (verified)"
 	case v.Error != nil:
 		return fmt.Sprintf("%s (%s)", v.Status, v.Error.Code)
+	case v.Attached:
+		return string(v.Status) + " (attached)"
 	case v.Barrier != nil:
 		return fmt.Sprintf("%s (%s)", v.Status, v.Barrier.Kind)
 	}
@@ -112,7 +114,10 @@ func (a *app) showExecution(ctx context.Context, s *session, id string) error {
 			row("Times out", v.Barrier.TimeoutAt.Local().Format(time.DateTime))
 		}
 		row("Step", stepOf(v))
-		row("Turns", fmt.Sprintf("%d of %d", v.TurnsStarted, v.Budget.Turns))
+		row("Turns", turnsOf(v, " of "))
+		if v.Flagged > 0 {
+			row("Flagged", fmt.Sprintf("%d reports break a rule; see /v1/executions/%s/reports", v.Flagged, v.ID))
+		}
 		row("Cost", spent)
 		row("Agent said", v.Summary.Summary)
 		row("Workspace", v.Workspace)

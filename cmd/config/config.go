@@ -102,3 +102,6 @@ func Home() string {
 	}
 	return "/"
 }
+
+// HasCI reports whether any CI result could arrive under this config.
+func (f File) HasCI() bool { return false }

@@ -31,6 +31,11 @@ type Agenda interface {
 	Ready(ctx context.Context, pool execution.Pool, instance string, limit int) ([]string, error)
 	// Due returns executions that need a tick by now, and when the next one does.
 	Due(ctx context.Context, now time.Time) (ids []string, next time.Time, err error)
+	// Stirred returns the executions that have begun to await a stream after that
+	// index of the log, or whose stream has grown since, and the index it looked up to.
+	Stirred(ctx context.Context, after int64) (ids []string, upTo int64, err error)
+	// Awaited returns each awaited stream, with one execution that waits for it.
+	Awaited(ctx context.Context) (map[string]string, error)
 	// Changed is closed at the next commit of the view.
 	Changed() <-chan struct{}
 }
@@ -47,11 +52,14 @@ type Config struct {
 // Run reacts to the agenda until ctx ends.
 func Run(ctx context.Context, c Config) {
 	var group errgroup.Group
-	for _, reactor := range []func(context.Context) (time.Duration, error){c.offerReady, c.tickDue} {
+	for _, reactor := range []func(context.Context) (time.Duration, error){c.offerReady, c.tickDue, (&stirrer{c, -1}).tickStirred} {
 		group.Go(func() error { return c.repeat(ctx, reactor, c.Agenda.Changed) })
 	}
-	watcher := watcher{Config: c}
-	group.Go(func() error { return c.repeat(ctx, watcher.offerWatched, func() <-chan struct{} { return nil }) })
+	never := func() <-chan struct{} { return nil }
+	group.Go(func() error { return c.repeat(ctx, (&watcher{Config: c}).offerWatched, never) })
+	if c.Commands.Forge != nil {
+		group.Go(func() error { return c.repeat(ctx, (&poller{Config: c}).pollAwaited, never) })
+	}
 	_ = group.Wait() // each ends only with ctx
 }
 
@@ -96,15 +104,19 @@ func (c Config) tickDue(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := c.tick(ctx, ids); err != nil || next.IsZero() {
+		return longestRest, err
+	}
+	return min(next.Sub(c.Commands.Now()), longestRest), nil
+}
+
+func (c Config) tick(ctx context.Context, ids []string) error {
 	var ticks errgroup.Group
 	ticks.SetLimit(ticksAtOnce)
 	for _, id := range ids {
 		ticks.Go(func() error { return c.Commands.Tick(ctx, id) })
 	}
-	if err := ticks.Wait(); err != nil || next.IsZero() {
-		return longestRest, err
-	}
-	return min(next.Sub(c.Commands.Now()), longestRest), nil
+	return ticks.Wait()
 }
 
 // A watcher offers every watched barrier in turn, a queue's worth at a time.

@@ -40,6 +40,11 @@ func (v *visit) prepare(a *execution.Assignment) *execution.Readiness {
 	if err == nil && holder == "" {
 		err = v.recordBaseline()
 	}
+	if err == nil && holder == "" && a.Site.Dir == "" && v.spec.PinsHead() {
+		if v.site.Head, err = v.tree.Head(v.claiming); err != nil {
+			return v.unready(execution.PhaseProvisionWorkspace, fmt.Errorf("a ci gate needs a commit: %w", err))
+		}
+	}
 	if err != nil {
 		return v.unready(execution.PhaseLockWorkspace, err)
 	}

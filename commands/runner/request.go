@@ -56,7 +56,7 @@ func (v *visit) request(ctx context.Context, a *execution.Assignment) agent.Requ
 		if f.Kind == execution.FeedbackMessage || f.Kind == execution.FeedbackSignal {
 			limit = f.Output.Size
 		}
-		r.Feedback = append(r.Feedback, agent.Feedback{Kind: f.Kind, Text: strings.Trim(f.Lead+"\n"+v.text(ctx, f.Output, limit), "\n")})
+		r.Feedback = append(r.Feedback, agent.Feedback{Kind: f.Kind, Text: strings.Trim(f.Lead+"\n"+v.text(ctx, f.Output, limit)+v.ciLogs(ctx, f.Logs), "\n")})
 	}
 	for _, d := range a.Turn.Decisions {
 		if large := jsontext.Value(v.text(ctx, d.LargeArgs, d.LargeArgs.Size)); large.IsValid() {

@@ -17,6 +17,7 @@ import (
 	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/agent/httpagent"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/secret"
@@ -37,6 +38,8 @@ type Control interface {
 	CallTool(ctx context.Context, id string, serial int64, r execution.CallRequest) (execution.Answer, error)
 	FinishTool(ctx context.Context, lease execution.Lease, serial int64, o execution.CallOutcome) error
 	Written(ctx context.Context, lease execution.Lease) ([]string, error)
+	// CILog returns the end of a failed run's log, or "".
+	CILog(ctx context.Context, run ci.Report) (string, error)
 	Progress(execution, activity string)
 	PutBlob(ctx context.Context, content io.Reader) (string, error)
 	OpenBlob(ctx context.Context, name string) (io.ReadCloser, error)

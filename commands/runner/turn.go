@@ -119,8 +119,8 @@ func stopped(cause error, order *execution.TurnOrder) (_ *execution.AgentError, 
 // redact covers every text of a result that an agent chose.
 func (v *visit) redact(r *execution.TurnResult) {
 	if r.Wait != nil {
-		if _, found := v.secrets.Find(r.Wait.Name); found {
-			r.Wait, r.Error = nil, agent.Failure(execution.CategoryUnknown, "the name of the signal to wait for holds a secret").Error
+		if _, found := v.secrets.Find(r.Wait.String()); found {
+			r.Wait, r.Error = nil, agent.Failure(execution.CategoryUnknown, "what it asks to wait for holds a secret").Error
 		}
 	}
 	r.Summary, r.AgentSession, r.AgentVersion = v.secrets.Text(r.Summary), v.secrets.Text(r.AgentSession), v.secrets.Text(r.AgentVersion)

@@ -2,19 +2,22 @@ package execution
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 )
 
 // A BarrierKind says what a parked execution waits for.
 type BarrierKind string
 
-// An agent may ask for the first three.
+// An agent may ask for the first four.
 const (
 	BarrierDeadline  BarrierKind = "deadline"
 	BarrierPID       BarrierKind = "pid"
 	BarrierSignal    BarrierKind = "signal"
+	BarrierCI        BarrierKind = "ci"
 	BarrierRateLimit BarrierKind = "rate_limit"
 	BarrierBackoff   BarrierKind = "backoff"
 	BarrierWorkspace BarrierKind = "workspace"
@@ -30,11 +33,14 @@ type Barrier struct {
 	PID  int         `json:"pid,omitzero"`
 	// Birth tells a process from a later one with its pid. It is empty if the
 	// process was already gone.
-	Birth     string    `json:"birth,omitempty" doc:"pid: the boot and start time of the process"`
-	Job       bool      `json:"job,omitzero" doc:"pid: the turn started it, and Turnlog keeps it"`
-	Dir       string    `json:"dir,omitempty" doc:"workspace, disk"`
-	Holder    string    `json:"holder,omitempty" doc:"workspace: who has it"`
-	Approval  string    `json:"approval_id,omitempty" doc:"approval: the first that is pending"`
+	Birth    string `json:"birth,omitempty" doc:"pid: the boot and start time of the process"`
+	Job      bool   `json:"job,omitzero" doc:"pid: the turn started it, and Turnlog keeps it"`
+	Dir      string `json:"dir,omitempty" doc:"workspace, disk"`
+	Holder   string `json:"holder,omitempty" doc:"workspace: who has it"`
+	Approval string `json:"approval_id,omitempty" doc:"approval: the first that is pending"`
+	ci.Commit
+	Checks    []string  `json:"checks,omitempty" doc:"ci"`
+	Host      string    `json:"host,omitempty" doc:"ci: where the workspace's remote has the repository"`
 	TimeoutAt time.Time `json:"timeout_at,omitzero"`
 }
 
@@ -47,6 +53,8 @@ func (b Barrier) String() string {
 		return fmt.Sprintf("the end of process %d", b.PID)
 	case BarrierWorkspace:
 		return fmt.Sprintf("workspace %s, held by %s", b.Dir, b.Holder)
+	case BarrierCI:
+		return "CI on " + b.Commit.String() + ": " + strings.Join(b.Checks, ", ")
 	case BarrierApproval:
 		return "approval " + b.Approval
 	case BarrierDisk:
@@ -84,6 +92,9 @@ type BarrierParked struct {
 type BarrierResumed struct {
 	Kind  BarrierKind `json:"kind"`
 	Cause string      `json:"cause"`
+	// Detail and Results are what ended the agent's own wait for CI.
+	Detail  string        `json:"detail,omitempty"`
+	Results []ci.Reported `json:"results,omitempty"`
 }
 
 // Why a wait ended.
@@ -123,6 +134,13 @@ func (e *BarrierParked) apply(s *State, m event.Meta) {
 func (e *BarrierResumed) apply(s *State, _ event.Meta) {
 	if s.wait != nil && s.wait.Kind == BarrierSignal && e.Cause == resumedReady {
 		s.consumeSignal(s.wait.Name)
+	}
+	if e.Detail != "" {
+		s.replaceFeedback(Feedback{Kind: GateCI, Lead: e.Detail, Logs: failures(e.Results)})
+	}
+	// A job may have moved HEAD meanwhile.
+	if s.wait != nil && (e.Cause != resumedMet || s.job) {
+		s.pin = nil
 	}
 	s.barrier, s.wait = nil, nil
 }
@@ -171,7 +189,7 @@ func (s *State) patience(kind BarrierKind) Duration {
 	switch gate := s.current().Gate; {
 	case kind == BarrierWorkspace:
 		return s.spec.WorkspaceWait
-	case kind != BarrierSignal && kind != BarrierPID:
+	case kind != BarrierSignal && kind != BarrierPID && kind != BarrierCI:
 		return 0
 	case gate != nil:
 		return gate.Timeout
@@ -193,28 +211,33 @@ func (d *decision) wake() bool {
 	switch {
 	case d.waiverDue():
 		return d.resume(resumedWaived)
-	case d.gateCalls() && (d.wait != nil || b.Kind == BarrierSignal):
+	case d.gateCalls() && (d.wait != nil || b.Kind == BarrierSignal), d.wait != nil && d.ciIsGreen():
 		return d.resume(resumedMet)
+	case b.Kind == BarrierCI && d.barrierOutcome().Decided():
+		return d.resumeFromCI()
 	case b.Kind == BarrierSignal && d.hasSignal(b.Name), !b.At.IsZero() && !d.Now.Before(b.At),
 		b.Kind == BarrierApproval && len(d.pending()) == 0:
 		return d.resume(resumedReady)
-	case b.TimeoutAt.IsZero() || d.Now.Before(b.TimeoutAt) || b.watched() && !d.observed:
+	case b.TimeoutAt.IsZero() || d.Now.Before(b.TimeoutAt) || (b.watched() || b.Kind == BarrierCI) && !d.observed:
 		return false
 	}
 	if asleep := d.asleepSince(d.countedTo); asleep >= time.Millisecond {
 		d.emit(&BarrierExtended{asleep.Milliseconds()})
 		return true
 	}
-	code := CodeBarrierTimeout
-	if b.Kind == BarrierWorkspace {
+	code, message := CodeBarrierTimeout, fmt.Sprintf("waited %s for %s", d.patience(b.Kind), b)
+	switch b.Kind {
+	case BarrierWorkspace:
 		code = CodeWorkspaceBusy
+	case BarrierCI:
+		message = Cut(message+d.missingFromCI(), MaxSummary)
 	}
-	d.emit(&BarrierTimedOut{Failure{code, fmt.Sprintf("waited %s for %s", d.patience(b.Kind), b), true}})
+	d.emit(&BarrierTimedOut{Failure{code, message, true}})
 	return true
 }
 
 func (d *decision) resume(cause string) bool {
-	d.emit(&BarrierResumed{d.barrier.Kind, cause})
+	d.emit(&BarrierResumed{Kind: d.barrier.Kind, Cause: cause})
 	return true
 }
 

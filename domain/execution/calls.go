@@ -29,6 +29,8 @@ const (
 	CallApproved  CallStatus = "approved"
 	CallCompleted CallStatus = "completed"
 	CallFailed    CallStatus = "failed"
+	// CallReported was made by an agent that Turnlog does not gate.
+	CallReported CallStatus = "reported"
 	// CallUngated ran without being allowed.
 	CallUngated CallStatus = "ungated"
 )
@@ -136,7 +138,10 @@ func (*ToolCalled) EventType() string   { return "tool.called" }
 func (*ToolDeferred) EventType() string { return "tool.deferred" }
 func (*ToolFinished) EventType() string { return "tool.finished" }
 
-func (e *ToolCalled) apply(s *State, _ event.Meta) {
+func (e *ToolCalled) apply(s *State, m event.Meta) {
+	if s.source != nil {
+		s.hear(m)
+	}
 	s.answers = &answer{ToolCalled: e, earlier: s.answers}
 	if e.Status == CallAllowed {
 		s.open++
@@ -147,7 +152,7 @@ func (e *ToolCalled) apply(s *State, _ event.Meta) {
 }
 
 func (e *ToolDeferred) apply(s *State, _ event.Meta) {
-	s.cut = true
+	s.cut = s.source == nil // nobody can cut an attached execution's turn
 	s.changeApproval(e.ApprovalID, func(a *approval) { a.deferred = true })
 }
 
@@ -275,7 +280,7 @@ func (c CallTool) first(d *decision) {
 	case d.expiries(c.Binding) >= maxExpiries:
 		reason := fmt.Sprintf("the agent keeps asking for a call of %s whose approval has expired %d times", c.Tool, maxExpiries)
 		d.answer(c.JudgedCall, CallDenied, func(e *ToolCalled) { e.Reason = reason })
-		d.emit(&TurnAborted{Failure{CodeRepeatedError, reason, true}})
+		d.abort(Failure{CodeRepeatedError, reason, true})
 	case len(d.pending()) >= maxPending:
 		d.answer(c.JudgedCall, CallDenied, func(e *ToolCalled) {
 			e.Reason = fmt.Sprintf("the limit of %d pending approvals is reached", maxPending)
@@ -374,7 +379,7 @@ func (c FinishTool) blocked(d *decision, last *answer) {
 }
 
 func (d *decision) abort(f Failure) {
-	if d.fatal == nil {
+	if d.fatal == nil && d.source == nil {
 		f.Message = Cut(f.Message, MaxSummary)
 		d.emit(&TurnAborted{f})
 	}

@@ -15,6 +15,7 @@ type CallSummary struct {
 	Action     Action     `json:"action,omitempty" doc:"The approver's decision"`
 	Approver   *string    `json:"approver" doc:"Who decided on it, or gave the grant that allowed it"`
 	Comment    string     `json:"comment,omitempty"`
+	Reported   bool       `json:"reported,omitzero" doc:"It is an outside agent's word, and never passed the gate"`
 	Afterwards bool       `json:"afterwards,omitzero" doc:"It was over before it was judged"`
 	Result     string     `json:"result,omitempty" doc:"The start and end of its output"`
 	BlockedBy  string     `json:"blocked_by,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/fault"
 )
@@ -38,6 +39,7 @@ type State struct {
 	waiting
 	leasing
 	setup
+	attachment
 }
 
 type fact interface {
@@ -47,12 +49,12 @@ type fact interface {
 
 var registry = event.NewRegistry(
 	&Created{}, &Paused{}, &Resumed{}, &Canceled{}, &Reopened{}, &Ended{},
-	&GateStarted{}, &GateEvaluated{}, &GateWaived{},
+	&GateStarted{}, &GateEvaluated{}, &GateWaived{}, &CommitPinned{},
 	&TurnStarted{}, &TurnContinued{}, &TurnFinished{}, &TurnFailed{}, &TurnSuspended{}, &TurnInterrupted{}, &TurnAborted{},
 	&ToolCalled{}, &ToolDeferred{}, &ToolFinished{},
 	&ApprovalRequested{}, &ApprovalDecided{}, &ApprovalExpired{}, &ApprovalWithdrawn{},
 	&MessageReceived{}, &SignalReceived{},
-	&BudgetExtended{},
+	&BudgetExtended{}, &ReportReceived{},
 	&BarrierParked{}, &BarrierResumed{}, &BarrierExtended{}, &BarrierTimedOut{}, &JobEnded{},
 	&LeaseAcquired{}, &LeaseReleased{}, &LeaseReclaimed{},
 	&WorkspacePrepared{}, &AgentBound{}, &SetupFailed{},
@@ -97,6 +99,8 @@ type Moment struct {
 	Asleep []Span
 	// Tokens says who still has the right to run agents.
 	Tokens *access.State
+	// CI returns what CI has said of a commit so far.
+	CI func(ci.Commit) ci.State
 	// NoSelfApproval is the server's policy of that name.
 	NoSelfApproval bool
 }
@@ -118,8 +122,8 @@ type decision struct {
 
 // Decide returns the events that c causes in s, and the state after them.
 func Decide(s State, c Command, at Moment) (State, []event.Data, error) {
-	if _, creates := c.(Create); !creates && !s.Exists() {
-		return s, nil, NotFound("")
+	if err := s.takes(c); err != nil {
+		return s, nil, err
 	}
 	d := decision{State: s, Moment: at}
 	if err := c.decide(&d); err != nil {
@@ -127,6 +131,27 @@ func Decide(s State, c Command, at Moment) (State, []event.Data, error) {
 	}
 	d.settle()
 	return d.State, d.events, nil
+}
+
+func (s *State) takes(c Command) error {
+	switch c.(type) {
+	case Attach:
+		return nil
+	case Create:
+	case Tick, CallTool, DecideApproval:
+		if s.Exists() {
+			return nil
+		}
+		return NotFound("")
+	default:
+		if !s.Exists() {
+			return NotFound("")
+		}
+	}
+	if s.source != nil {
+		return fault.New(fault.WrongState, "%s is attached: %s runs it, and Turnlog only keeps its record", s.spec.ID, s.source.Name)
+	}
+	return nil
 }
 
 func (d *decision) emit(e fact) {
@@ -139,9 +164,13 @@ func (d *decision) emit(e fact) {
 }
 
 // Tick lets time pass: it wakes, expires or times out what is due.
-type Tick struct{}
+type Tick struct {
+	// Polled says that CI was asked just now, where it can be, so its wait may time out.
+	Polled bool
+}
 
-func (Tick) decide(d *decision) error {
+func (c Tick) decide(d *decision) error {
+	d.observed = c.Polled && d.barrier != nil && d.barrier.Kind == BarrierCI
 	d.expireApprovals()
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 // Kinds of evidence, in the order in which a gate evaluates them.
 const (
 	GateCheck   = "check"
+	GateCI      = "ci"
 	GateSignal  = "signal"
 	GateSignoff = "signoff"
 )
@@ -17,7 +18,7 @@ func (g *Gate) kind(n int) string {
 	for _, k := range [...]struct {
 		name   string
 		needed bool
-	}{{GateCheck, !g.Check.IsZero()}, {GateSignal, g.Signal != ""}, {GateSignoff, g.Signoff}} {
+	}{{GateCheck, !g.Check.IsZero()}, {GateCI, g.CI != nil}, {GateSignal, g.Signal != ""}, {GateSignoff, g.Signoff}} {
 		if k.needed {
 			if n == 0 {
 				return k.name
@@ -32,14 +33,14 @@ func (g *Gate) kind(n int) string {
 func (s *State) gateDecides() bool { return s.completed || s.agentless() }
 
 // evidenceDue returns the kind of evidence to evaluate now, or "". An unfinished
-// turn gets no wait for evidence, which may depend on work that it has yet to do.
+// turn gets no wait for a signal or a person: it may have yet to do their part.
 func (s *State) evidenceDue() string {
 	gate := s.current().Gate
 	if gate == nil || !s.gateDecides() && !s.recheck {
 		return ""
 	}
 	kind := gate.kind(s.passed)
-	if kind == GateCheck || s.gateDecides() || kind == GateSignal && s.hasSignal(gate.Signal) {
+	if kind == GateCheck || kind == GateCI || s.gateDecides() || kind == GateSignal && s.hasSignal(gate.Signal) {
 		return kind
 	}
 	return ""
@@ -53,19 +54,22 @@ func (s *State) gateCalls() bool {
 func (d *decision) evaluate(kind string) bool {
 	switch kind {
 	case GateCheck:
-		return d.startCheck()
+		return d.startEvidence(kind)
+	case GateCI:
+		return d.evaluateCI()
 	case GateSignal:
 		return d.evaluateSignal()
 	}
 	return d.evaluateSignoff()
 }
 
-func (d *decision) startCheck() bool {
+// startEvidence has the runner run the check, or pin the commit.
+func (d *decision) startEvidence(kind string) bool {
 	if d.ready == nil {
 		return false
 	}
 	if d.prepare(false) {
-		d.emit(&GateStarted{Step: d.current().Name, Kind: GateCheck})
+		d.emit(&GateStarted{Step: d.current().Name, Kind: kind})
 	}
 	return true
 }

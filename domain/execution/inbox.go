@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/fault"
 )
@@ -26,6 +27,8 @@ type Feedback struct {
 	Kind   string `json:"kind"`
 	Lead   string `json:"lead,omitempty"`
 	Output Output `json:"output,omitzero"`
+	// Logs are the CI runs whose logs follow, where they can be had.
+	Logs []ci.Report `json:"logs,omitempty"`
 }
 
 // inbox is what has arrived for the execution and is not yet used.

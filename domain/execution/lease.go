@@ -79,7 +79,7 @@ func (s *State) orphanedBy(r Runner) bool {
 
 func (d *decision) reclaim(found *Sweep) {
 	kind := d.task.kind
-	what := "the check"
+	what := "the gate"
 	if kind == TaskTurn {
 		what = fmt.Sprintf("turn %d", d.started)
 	}
@@ -131,7 +131,7 @@ func (s *State) Stop(kind TaskKind, serial int64) Stop {
 		return StopNow
 	case s.version < serial || kind == TaskPrepare:
 		return GoOn
-	case s.task == nil || s.task.serial != serial || s.fatal != nil || s.waived && s.task.kind == TaskCheck:
+	case s.task == nil || s.task.serial != serial || s.fatal != nil || s.waived && s.task.kind != TaskTurn:
 		return StopNow
 	case s.cut && s.open == 0 && s.stoppable():
 		return StopSoon
@@ -139,7 +139,13 @@ func (s *State) Stop(kind TaskKind, serial int64) Stop {
 	return GoOn
 }
 
+// NoLaunch is the serial of a tool call on an attached execution.
+const NoLaunch = -1
+
 // InTurn reports whether the call of the agent with this serial is still under way.
 func (s *State) InTurn(serial int64) bool {
+	if s.source != nil {
+		return serial == NoLaunch
+	}
 	return s.task != nil && *s.task == task{TaskTurn, serial} && !s.canceled && s.fatal == nil
 }

@@ -52,6 +52,7 @@ const (
 	CodeRepeatedError    = "repeated_error"
 	CodeWorkspaceBusy    = "workspace_busy"
 	CodeBarrierTimeout   = "barrier_timeout"
+	CodeAbandoned        = "abandoned"
 	CodeGateFailed       = "gate_failed"
 	CodeUngatedToolCall  = "ungated_tool_call"
 	CodeForeignHookBlock = "foreign_hook_block"
@@ -82,6 +83,8 @@ type Created struct {
 	Owner      access.Holder `json:"owner"`
 	// AgentKinds has the kind of each agent, by the keys of Spec.AgentOf.
 	AgentKinds map[string]string `json:"agent_kinds"`
+	// Source is set for an attached execution.
+	Source *Source `json:"source,omitzero"`
 }
 
 // Paused stops new work from starting. A running turn or check finishes.
@@ -125,6 +128,9 @@ func (*Ended) EventType() string    { return "execution.ended" }
 func (e *Created) apply(s *State, m event.Meta) {
 	s.lifecycle = lifecycle{spec: &e.Spec, definition: e.Definition, agentKinds: e.AgentKinds, created: m.Time, creator: e.Owner.Name, owner: e.Owner}
 	s.budget = e.Spec.Budget
+	if s.source = e.Source; s.source != nil {
+		s.heard, s.site.Dir = m.Time, e.Source.Dir
+	}
 }
 
 func (e *Paused) apply(s *State, m event.Meta) {
@@ -143,7 +149,8 @@ func (*Canceled) apply(s *State, _ event.Meta) {
 func (e *Reopened) apply(s *State, m event.Meta) {
 	s.ended, s.fatal, s.failedIn, s.owner = nil, nil, "", e.Owner
 	s.run, s.staleBefore = s.run+1, m.Version
-	s.streak = streak{}
+	// A person may have changed the workspace since.
+	s.streak, s.passed, s.pin = streak{}, 0, nil
 	if e.Rebind {
 		s.agents = nil
 	}

@@ -12,6 +12,7 @@ type Report struct {
 	// One of these is set, as Task says; none for TaskPrepare.
 	Turn  *TurnResult  `json:"turn,omitzero"`
 	Check *CheckResult `json:"check,omitzero"`
+	Pin   *PinResult   `json:"pin,omitzero"`
 	Watch *Sighting    `json:"watch,omitzero"`
 	Sweep *Sweep       `json:"sweep,omitzero"`
 
@@ -40,7 +41,7 @@ func (r Report) decide(d *decision) error {
 	switch {
 	case r.Task == TaskPrepare:
 		return r.prepared(d)
-	case r.Task == TaskTurn && r.Turn != nil, r.Task == TaskCheck && r.Check != nil:
+	case r.Task == TaskTurn && r.Turn != nil, r.Task == TaskCheck && r.Check != nil, r.Task == TaskPin && r.Pin != nil:
 		return r.ran(d)
 	case r.Task == TaskWatch && r.Watch != nil:
 		r.watched(d)
@@ -70,9 +71,12 @@ func (r Report) ran(d *decision) error {
 		return nil // already recorded
 	}
 	d.ready = r.Ready
-	if r.Turn != nil {
+	switch r.Task {
+	case TaskTurn:
 		d.recordTurn(*r.Turn)
-	} else {
+	case TaskPin:
+		d.recordPin(r.Pin)
+	default:
 		d.recordCheck(r.Check)
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"github.com/turnlog/turnlog/domain/document"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/fault"
-	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
@@ -50,7 +49,7 @@ func parseSpec(yaml string) (Spec, error) {
 		return spec, err
 	}
 	spec = spec.WithDefaults()
-	return spec, doc.Locate(spec.Validate(nil, policy.Server{}, secret.Redactor{}.With("DB_PASSWORD=hunter2-hunter2")))
+	return spec, doc.Locate(spec.Validate(Server{HasCI: true, Secrets: secret.Redactor{}.With("DB_PASSWORD=hunter2-hunter2")}))
 }
 
 // given creates an execution from the rest of its spec.

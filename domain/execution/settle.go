@@ -3,6 +3,10 @@ package execution
 // settle carries the execution as far as it can go now. It is the only place
 // that parks, wakes, starts work or ends.
 func (d *decision) settle() {
+	if d.source != nil {
+		d.settleAttached()
+		return
+	}
 	for more := true; more && d.ended == nil && d.task == nil; {
 		more = d.move()
 	}
@@ -29,6 +33,8 @@ func (d *decision) move() bool {
 	case d.waiverDue():
 		d.withdrawApprovals()
 		return d.evaluated(GateEvaluated{Verdict: VerdictWaived})
+	case d.wait != nil && d.waited && d.pinDue() && d.ready != nil && d.leased && d.ready.Obstacle == nil:
+		return d.evaluateCI() // so that green CI can end the wait
 	case d.wait != nil:
 		return d.park(*d.wait)
 	case len(d.pending()) > 0:

@@ -19,6 +19,8 @@ type Site struct {
 	Dir string `json:"dir,omitempty"`
 	// Baseline is a blob that lists the protected files before the first turn.
 	Baseline string `json:"baseline,omitempty"`
+	// Head is the commit before the first turn, where a ci gate asks.
+	Head string `json:"head,omitempty"`
 	// Unmatched names the protect patterns that matched no file then.
 	Unmatched string `json:"unmatched,omitempty"`
 }
@@ -79,6 +81,7 @@ func (e *WorkspacePrepared) apply(s *State, _ event.Meta) { s.site = e.Site }
 func (e *AgentBound) apply(s *State, _ event.Meta) { s.agents = with(s.agents, e.Agent, e.Identity) }
 
 func (e *SetupFailed) apply(s *State, _ event.Meta) {
+	s.task = nil
 	s.fail(e.Phase, Failure{e.Code, e.Message, false})
 }
 

@@ -92,6 +92,7 @@ type Step struct {
 type Gate struct {
 	Check   CheckCommand `json:"check,omitzero"`
 	Protect []string     `json:"protect,omitempty"`
+	CI      *CIGate      `json:"ci,omitzero"`
 	Signal  string       `json:"signal,omitempty"`
 	Signoff bool         `json:"signoff,omitzero"`
 	Timeout Duration     `json:"timeout,omitzero"`
@@ -213,6 +214,11 @@ func (s *Spec) Protected() []string {
 		}
 	}
 	return patterns
+}
+
+// PinsHead reports whether a ci gate is about the workspace's HEAD.
+func (s *Spec) PinsHead() bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Gate != nil && step.Gate.CI != nil && step.Gate.CI.SHA == "" })
 }
 
 func (s *Spec) stepIndex(name string) int {

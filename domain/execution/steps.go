@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/fault"
 )
@@ -34,12 +35,13 @@ type progress struct {
 	completed bool   // its last turn completed, so the gate decides what follows
 	waited    bool   // its last turn ended with a wait
 	recheck   bool   // its last turn did not complete, but may have been enough
+	pin       *Pin   // the commit of its ci gate
 	passed    int    // kinds of evidence that have passed since its last turn
 	signoff   string // the approval that was requested since
 	waived    bool
 }
 
-// GateStarted is durable before a check runs.
+// GateStarted is durable before a check runs, or a commit is pinned.
 type GateStarted struct {
 	Step string `json:"step"`
 	Kind string `json:"kind"`
@@ -55,6 +57,9 @@ type GateEvaluated struct {
 	ExitCode   *int   `json:"exit_code,omitzero"`
 	Output     Output `json:"output,omitzero"`
 	DurationMS int64  `json:"duration_ms,omitzero"`
+	// Commit and Results are what a ci gate went by.
+	ci.Commit
+	Results []ci.Reported `json:"results,omitempty"`
 	// Next is the step that gets a turn after a failure.
 	Next string `json:"next,omitempty"`
 }
@@ -69,7 +74,11 @@ func (*GateStarted) EventType() string   { return "gate.started" }
 func (*GateEvaluated) EventType() string { return "gate.evaluated" }
 func (*GateWaived) EventType() string    { return "gate.waived" }
 
-func (*GateStarted) apply(s *State, m event.Meta) { s.task = &task{TaskCheck, m.Version} }
+func (e *GateStarted) apply(s *State, m event.Meta) {
+	if s.task = (&task{TaskCheck, m.Version}); e.Kind == GateCI {
+		s.task.kind = TaskPin
+	}
+}
 
 func (e *GateEvaluated) apply(s *State, _ event.Meta) {
 	s.task, s.freshSignal = nil, false
@@ -86,8 +95,8 @@ func (e *GateEvaluated) apply(s *State, _ event.Meta) {
 
 func (s *State) gatePassed(e *GateEvaluated) {
 	switch e.Kind {
-	case GateCheck:
-		s.dropFeedback(FeedbackCheck)
+	case GateCheck, GateCI:
+		s.dropFeedback(e.Kind)
 	case GateSignal:
 		s.consumeSignal(s.current().Gate.Signal)
 	case GateSignoff:
@@ -102,7 +111,7 @@ func (s *State) gatePassed(e *GateEvaluated) {
 }
 
 func (s *State) gateFailed(e *GateEvaluated) {
-	s.replaceFeedback(Feedback{Kind: e.Kind, Lead: e.Detail, Output: e.Output})
+	s.replaceFeedback(Feedback{Kind: e.Kind, Lead: e.Detail, Output: e.Output, Logs: failures(e.Results)})
 	s.progress = progress{attempted: s.attempted, waived: s.waived}
 	if next := s.spec.stepIndex(e.Next); next < 0 {
 		s.fail(PhaseGate, Failure{CodeGateFailed, fmt.Sprintf("no step up to %s has an agent that could act on this. %s", e.Step, e.Detail), true})
@@ -117,7 +126,7 @@ func (*GateWaived) apply(s *State, _ event.Meta) { s.waived, s.everWaived = true
 func (s *State) nextStep() {
 	s.step, s.progress = s.step+1, progress{}
 	s.wait, s.turn, s.streak, s.liveFrom = nil, nil, streak{}, len(s.approvals)
-	s.dropFeedback(FeedbackCheck, FeedbackError, FeedbackInterrupted)
+	s.dropFeedback(FeedbackCheck, GateCI, FeedbackError, FeedbackInterrupted)
 }
 
 // current returns the current step, or the last one once all are met.

@@ -37,6 +37,8 @@ type Summary struct {
 	Error        *Failure          `json:"error"`
 	Verified     bool              `json:"verified" doc:"It is done, a gate passed after its last turn, and none was waived"`
 	Attached     bool              `json:"attached" doc:"Somebody else runs it, and it is only reported"`
+	Source       string            `json:"source,omitempty" doc:"Who reports on an attached execution"`
+	Flagged      int               `json:"flagged_reports,omitzero" doc:"How many of its reports break a rule"`
 	Usage        TotalUsage        `json:"usage"`
 	Artifacts    []Artifact        `json:"artifacts"`
 	Summary      string            `json:"summary,omitempty" doc:"The agent's last word, which is no evidence"`
@@ -68,6 +70,9 @@ func (s *State) Summary() Summary {
 		v.Verified, v.Error, v.Reason = s.ended.Verified, s.ended.Error, s.ended.Reason
 	} else if s.paused {
 		v.Reason = s.pauseReason
+	}
+	if s.source != nil {
+		s.summarizeAttached(&v)
 	}
 	return v
 }

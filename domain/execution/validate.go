@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/secret"
@@ -22,14 +23,23 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 // ValidName reports whether s can be an id, or name a step, signal or agent.
 func ValidName(s string) bool { return len(s) <= 128 && namePattern.MatchString(s) }
 
+// A Server is what a spec has to fit.
+type Server struct {
+	Agents  Catalog
+	Policy  policy.Server
+	Secrets secret.Redactor
+	// HasCI says whether any CI result could ever arrive.
+	HasCI bool
+}
+
 // Validate refuses a spec, with its defaults applied, for all that is wrong with it.
-func (s *Spec) Validate(agents Catalog, server policy.Server, secrets secret.Redactor) error {
+func (s *Spec) Validate(server Server) error {
 	if len(s.Steps) > MaxSteps {
 		var flaws fault.List
 		flaws.Limit("steps", "%d steps are past the limit of %d steps", len(s.Steps), MaxSteps)
 		return flaws.Err()
 	}
-	v := validation{spec: s, agents: agents, server: server, secrets: secrets, steps: map[string]int{}}
+	v := validation{spec: s, Server: server, steps: map[string]int{}}
 	if s.ID != "" {
 		v.name("id", s.ID)
 	}
@@ -56,11 +66,9 @@ func (s *Spec) Validate(agents Catalog, server policy.Server, secrets secret.Red
 
 type validation struct {
 	fault.List
-	spec    *Spec
-	agents  Catalog
-	server  policy.Server
-	secrets secret.Redactor
-	steps   map[string]int // those validated so far
+	spec *Spec
+	Server
+	steps map[string]int // those validated so far
 }
 
 func (v *validation) name(at, name string) {
@@ -73,7 +81,7 @@ func (v *validation) name(at, name string) {
 // text refuses secrets: a spec is stored as it is, and for good.
 func (v *validation) text(at string, values ...string) {
 	for _, value := range values {
-		if name, found := v.secrets.Find(value); found {
+		if name, found := v.Secrets.Find(value); found {
 			v.Add(at, "holds a secret (%s), and the log keeps a spec for good; pass it in a variable instead", name)
 		} else if strings.ContainsRune(value, 0) {
 			v.Add(at, "holds a NUL character")
@@ -140,7 +148,7 @@ func (v *validation) agent(at string, ref AgentRef) {
 	if ref.IsZero() || ref.IsNone() {
 		return
 	}
-	if agent, err := v.agents.Resolve(ref); err != nil {
+	if agent, err := v.Agents.Resolve(ref); err != nil {
 		v.Add(at, "%v", err)
 	} else if v.spec.Budget.CostUSD > 0 && slices.Contains(reportsNoCost, agent.Kind()) {
 		v.Add("budget.cost_usd", "%s reports no cost, so a cap could not be held; bound it with turns and turn_timeout", agent.Kind())
@@ -149,8 +157,8 @@ func (v *validation) agent(at string, ref AgentRef) {
 	if a == nil {
 		return
 	}
-	if allowed := v.server.InlineAgents; allowed != nil && !*allowed {
-		v.Add(at, "the server's policy allows no inline agents; use one of %s", strings.Join(v.agents.Names(), ", "))
+	if allowed := v.Policy.InlineAgents; allowed != nil && !*allowed {
+		v.Add(at, "the server's policy allows no inline agents; use one of %s", strings.Join(v.Agents.Names(), ", "))
 	}
 	a.validate(&v.List, at)
 	v.text(at, slices.Concat(a.Command, a.ACP, a.Args, []string{a.URL, a.Path})...)
@@ -180,7 +188,7 @@ func (v *validation) step(i int) {
 	v.agent(at+".agent", step.Agent)
 	switch _, agent := v.spec.AgentOf(i); {
 	case agent.IsZero():
-		v.Add("agent", "missing, and step %q names none; use one of %s, or {command: […]}", step.Name, strings.Join(v.agents.Names(), ", "))
+		v.Add("agent", "missing, and step %q names none; use one of %s, or {command: […]}", step.Name, strings.Join(v.Agents.Names(), ", "))
 	case agent.IsNone() && step.Gate == nil:
 		v.Add(at, "a step with `agent: none` needs a gate")
 	}
@@ -194,9 +202,12 @@ func (v *validation) step(i int) {
 
 func (v *validation) gate(at string, g *Gate) {
 	if g.kind(0) == "" {
-		v.Add(at, "a gate needs a check, a signal or a signoff")
+		v.Add(at, "a gate needs a check, ci, a signal or a signoff")
 	}
 	v.text(at+".check", g.Check.Argv()...)
+	if g.CI != nil {
+		v.ciGate(at+".ci", g.CI)
+	}
 	if g.Signal != "" {
 		v.name(at+".signal", g.Signal)
 	}
@@ -207,6 +218,28 @@ func (v *validation) gate(at string, g *Gate) {
 		clean := path.Clean(strings.TrimPrefix(pattern, "!"))
 		if !doublestar.ValidatePattern(clean) || pattern == "" || path.IsAbs(clean) || strings.HasPrefix(clean+"/", "../") {
 			v.Add(fmt.Sprintf("%s.protect[%d]", at, i), "want a pattern inside the workspace, such as **/*_test.go")
+		}
+	}
+}
+
+func (v *validation) ciGate(at string, g *CIGate) {
+	if _, ok := CheckNames(g.Checks); !ok {
+		v.Add(at+".checks", "want the names of 1 to %d jobs, workflows or commit statuses", MaxChecks)
+	}
+	v.text(at, append([]string{g.Repo}, g.Checks...)...)
+	switch {
+	case !v.HasCI:
+		v.Add(at, "no CI result could ever arrive; configure a webhook for CI, or set GH_TOKEN for the service so that it polls GitHub")
+	case g.Repo != "" && !ci.ValidRepo(g.Repo):
+		v.Add(at+".repo", "want a path such as acme/shop")
+	case g.SHA != "" && !ci.ValidSHA(g.SHA):
+		v.Add(at+".sha", "want the whole commit id, of 40 or 64 hex digits")
+	case g.NeedsPin() && v.spec.Workspace.IsZero():
+		v.Add(at, "needs repo and sha, or a workspace to take them from")
+	}
+	for i, verdict := range g.Accept {
+		if !slices.Contains(ci.Verdicts(), verdict) || verdict == ci.Pending {
+			v.Add(fmt.Sprintf("%s.accept[%d]", at, i), "want skipped, neutral, canceled, unknown or failure")
 		}
 	}
 }

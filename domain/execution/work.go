@@ -7,12 +7,14 @@ import (
 // A TaskKind is a kind of work for a runner.
 type TaskKind string
 
-// Only a turn and a check run under a lease.
+// Only a turn, a check and a pin run under a lease.
 const (
 	// TaskPrepare resolves the agents, and provisions and locks the workspace.
 	TaskPrepare TaskKind = "prepare"
 	TaskTurn    TaskKind = "turn"
 	TaskCheck   TaskKind = "check"
+	// TaskPin reads the commit that a ci gate is about.
+	TaskPin TaskKind = "pin"
 	// TaskWatch takes one look at a pid, workspace or disk barrier.
 	TaskWatch TaskKind = "watch"
 	// TaskSweep ends what is left of the execution's processes.
@@ -42,11 +44,16 @@ type Need struct {
 	Unless string
 	// Due is when it needs a Tick, if it is set.
 	Due time.Time
+	// Awaits is a stream whose every new event is worth a Tick, if it is set.
+	Awaits string
 }
 
 // Need returns the execution's entry in the agenda.
 func (s *State) Need() Need {
 	need := s.workNeeded()
+	if pin := s.AwaitedCI(); pin.SHA != "" {
+		need.Awaits = pin.Stream()
+	}
 	if expiry := s.nextExpiry(); !expiry.IsZero() && (need.Due.IsZero() || expiry.Before(need.Due)) {
 		need.Due = expiry
 	}
@@ -57,6 +64,8 @@ func (s *State) workNeeded() Need {
 	switch {
 	case !s.Exists() || s.ended != nil:
 		return Need{}
+	case s.source != nil:
+		return Need{Due: s.abandonedAt()}
 	case s.leased:
 		return Need{Pool: PoolSweep, Unless: s.runner.Instance}
 	case s.jobUnwanted():
@@ -75,7 +84,7 @@ func (s *State) workNeeded() Need {
 
 // pool is where the running or the next turn or check belongs.
 func (s *State) pool() Pool {
-	if key, _ := s.spec.AgentOf(s.currentIndex()); s.agentKinds[key] == KindURL && s.evidenceDue() != GateCheck {
+	if key, _ := s.spec.AgentOf(s.currentIndex()); s.agentKinds[key] == KindURL && s.evidenceDue() != GateCheck && !s.pinDue() {
 		return PoolHTTP
 	}
 	return PoolProcess

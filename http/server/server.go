@@ -56,6 +56,7 @@ func New(config Config) http.Handler {
 	s.executionRoutes()
 	s.steeringRoutes()
 	s.approvalRoutes()
+	s.reportRoutes()
 	s.eventRoutes()
 	s.tokenRoutes()
 	s.healthRoutes()

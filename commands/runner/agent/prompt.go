@@ -29,6 +29,10 @@ func (c *Call) Prompt() string {
 		section("How the work is checked", "When you end your turn, this is run for you, and you get its output if it fails:\n"+g.Check.String())
 		section("Files that you must not change, add or delete", strings.Join(g.Protect, "\n"))
 	}
+	if g := c.Evidence; g != nil && g.CI != nil && g.CI.SHA == "" {
+		section("CI", "Commit all your work and push it before you end your turn. Do not wait for CI: you get its result if it fails. These have to pass on your commit: "+
+			strings.Join(g.CI.Checks, ", "))
+	}
 	if c.ReadOnly {
 		section("Plan mode", "You may only read the workspace. Nothing can be written, and no command runs. Answer with your plan.")
 	}

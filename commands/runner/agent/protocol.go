@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/execution"
 )
 
@@ -92,6 +93,8 @@ type barrier struct {
 	At   time.Time             `json:"at"`
 	PID  int                   `json:"pid"`
 	Name string                `json:"name"`
+	ci.Commit
+	Checks []string `json:"checks"`
 }
 
 // ErrNoResult says that text is no JSON object with the status of a result.
@@ -157,10 +160,16 @@ func (b *barrier) check() (*execution.Barrier, error) {
 		return &execution.Barrier{Kind: b.Kind, At: b.At.UTC()}, nil
 	case b.Kind == execution.BarrierPID && b.PID > 0 && b.PID <= math.MaxInt32:
 		return &execution.Barrier{Kind: b.Kind, PID: b.PID}, nil
+	case b.Kind == execution.BarrierCI:
+		commit, err := ci.NewCommit(b.Repo, b.SHA)
+		checks, ok := execution.CheckNames(b.Checks)
+		if ok || err != nil {
+			return &execution.Barrier{Kind: b.Kind, Commit: commit, Checks: checks}, err
+		}
 	case b.Kind == execution.BarrierSignal && execution.ValidName(b.Name):
 		return &execution.Barrier{Kind: b.Kind, Name: b.Name}, nil
 	}
-	return nil, errors.New("a wait needs a barrier: deadline with at, pid with pid, or signal with name")
+	return nil, errors.New("a wait needs a barrier: deadline with at, pid with pid, signal with name, or ci with repo, sha and checks")
 }
 
 // storable reports whether t is set, and can be written in RFC 3339 as UTC.

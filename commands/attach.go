@@ -1,0 +1,130 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+// Attach durably records what an outside agent says of its executions. Actor
+// is who sent it. If a notice is invalid, or about an execution that is not the
+// source's, none is recorded.
+func (s *Service) Attach(ctx context.Context, actor string, source execution.Source, notices []execution.Notice) error {
+	var flaws fault.List
+	for i, n := range notices {
+		s.checkNotice(&flaws, fmt.Sprintf("[%d].", i), n)
+	}
+	if err := flaws.Err(); err != nil {
+		return err
+	}
+	byExecution := map[string][]execution.ReportReceived{}
+	for _, n := range notices {
+		if byExecution[n.Execution] == nil {
+			state, err := s.executions.load(ctx, execution.Stream(n.Execution))
+			if err = cmp.Or(err, state.Admits(source.Name)); err != nil {
+				return err
+			}
+		}
+		report, err := s.onRecord(ctx, n)
+		if err != nil {
+			return err
+		}
+		byExecution[n.Execution] = append(byExecution[n.Execution], report)
+	}
+	for _, id := range slices.Sorted(maps.Keys(byExecution)) {
+		const perAppend = 32
+		for part := range slices.Chunk(byExecution[id], perAppend) {
+			if err := s.attach(ctx, actor, execution.Attach{ID: id, Source: source, Reports: part}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Service) attach(ctx context.Context, actor string, c execution.Attach) error {
+	if c.Source.Dir != "" {
+		c.Source.Dir = execution.Cut(s.Secrets.Text(s.Place.Files.Real(c.Source.Dir)), 1000)
+	}
+	_, err := s.execute(ctx, c.ID, request{actor: actor}, c)
+	return err
+}
+
+// CallToolAttached is CallTool for an agent that Turnlog did not start.
+func (s *Service) CallToolAttached(ctx context.Context, actor string, source execution.Source, id string, r execution.CallRequest) (execution.Answer, error) {
+	if _, secret := s.Secrets.Find(id); !execution.ValidName(id) || secret {
+		return execution.Answer{}, fault.New(fault.Invalid, "that cannot be the id of an execution")
+	}
+	if err := s.attach(ctx, actor, execution.Attach{ID: id, Source: source}); err != nil {
+		return execution.Answer{}, err
+	}
+	return s.CallTool(ctx, id, execution.NoLaunch, r)
+}
+
+// Reports returns an attached execution's reports, in their own order of time.
+func (s *Service) Reports(ctx context.Context, id string) ([]execution.FlaggedReport, error) {
+	state, err := s.existing(ctx, id)
+	return state.Reports(), err
+}
+
+func (s *Service) checkNotice(flaws *fault.List, at string, n execution.Notice) {
+	for name, text := range map[string]string{"id": n.ID, "type": n.Type, "execution": n.Execution} {
+		if _, secret := s.Secrets.Find(text); text == "" || len(text) > 256 || secret {
+			flaws.Add(at+name, "want text of 1 to 256 bytes that holds no secret")
+		}
+	}
+	if n.Execution != "" && !execution.ValidName(n.Execution) {
+		flaws.Add(at+"execution", "want up to 128 letters, digits and _ . -")
+	}
+	if year := n.Time.UTC().Year(); year < 1970 || year > 9998 {
+		flaws.Add(at+"time", "want a time in RFC 3339")
+	}
+	if len(n.Data) > 0 && n.Data.Kind() != '{' && n.Data.Kind() != 'n' {
+		flaws.Add(at+"data", "want an object")
+	}
+}
+
+// onRecord redacts a notice, and takes out the fields that Turnlog understands.
+func (s *Service) onRecord(ctx context.Context, n execution.Notice) (r execution.ReportReceived, err error) {
+	content := n.Data.Clone()
+	_ = content.Format(jsontext.ReorderRawObjects(true)) // no data is its own form
+	r = execution.ReportReceived{ID: n.ID, Type: n.Type, Time: n.Time.UTC(), Digest: s.sign("report", n.Type, string(content))[:22]}
+	var data map[string]jsontext.Value
+	if redacted, err := s.Secrets.JSON(n.Data); err != nil || len(redacted) > 0 && json.Unmarshal(redacted, &data, jsontext.AllowDuplicateNames(true)) != nil {
+		return r, fault.New(fault.Invalid, "the data of report %q is no JSON object", n.ID)
+	}
+	take := func(key string, limit int) (text string) {
+		if json.Unmarshal(data[key], &text) == nil && len(text) <= limit {
+			delete(data, key)
+		}
+		return execution.Cut(text, limit)
+	}
+	r.Goal, r.Status, r.Result = take("goal", execution.MaxSummary), strings.ToLower(take("status", 40)), take("result", execution.MaxSummary)
+	r.CallID, r.Tool, r.Dir = take("call_id", 512), take("tool", 512), take("dir", 1000)
+	if r.Args, r.LargeArgs, err = s.smallOrLarge(ctx, data["args"]); err != nil {
+		return r, err
+	}
+	if delete(data, "args"); len(data) > 0 {
+		rest, _ := json.Marshal(data, json.Deterministic(true), jsontext.AllowDuplicateNames(true)) // it was decoded from JSON
+		r.Data, r.LargeData, err = s.smallOrLarge(ctx, rest)
+	}
+	return r, err
+}
+
+// smallOrLarge leaves redacted JSON as it is, or stores it if it is too large for an event.
+func (s *Service) smallOrLarge(ctx context.Context, value jsontext.Value) (jsontext.Value, execution.Output, error) {
+	if len(value) <= execution.MaxInlineBytes {
+		return value, execution.Output{}, nil
+	}
+	large, err := s.output(ctx, string(value))
+	return nil, large, err
+}

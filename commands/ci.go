@@ -1,0 +1,72 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/turnlog/turnlog/domain/ci"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// A Forge is a host of repositories that can be asked about CI.
+type Forge interface {
+	// Poll returns all that the forge knows of a commit, and nothing if host is
+	// another's. Host is "" if it is not known. With an error it may still return some.
+	Poll(ctx context.Context, commit ci.Commit, host string) ([]ci.Report, error)
+	// Log returns the end of a failed run's log, or "" if the run is not the forge's.
+	Log(ctx context.Context, run ci.Report) (string, error)
+}
+
+// ReportCI durably records the reports that are news. Source is a webhook's
+// name, and delivery the sender's own id. If one is invalid, none is recorded.
+func (s *Service) ReportCI(ctx context.Context, source, delivery string, reports []ci.Report) error {
+	byCommit := map[string][]ci.Reported{}
+	for _, r := range reports {
+		r.Name, r.URL, r.Lane = s.Secrets.Text(r.Name), s.Secrets.Text(r.URL), s.Secrets.Text(r.Lane)
+		r, err := r.Normal()
+		if err != nil {
+			return err
+		}
+		byCommit[r.Stream()] = append(byCommit[r.Stream()], ci.Reported{Report: r, Source: source, Delivery: execution.Cut(s.Secrets.Text(delivery), 200)})
+	}
+	for _, stream := range slices.Sorted(maps.Keys(byCommit)) {
+		const perAppend = 200
+		for part := range slices.Chunk(byCommit[stream], perAppend) {
+			if _, err := s.commits.do(ctx, stream, request{actor: "ci:" + source}, func(state ci.State, m event.Meta) (ci.State, events, error) {
+				facts, err := state.Record(part)
+				return event.Fold(state, m, facts), facts, err
+			}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Checks returns the verdict of each check on a commit.
+func (s *Service) Checks(ctx context.Context, commit ci.Commit) ([]ci.Reported, error) {
+	state, err := s.commits.load(ctx, commit.Stream())
+	return state.Checks(), err
+}
+
+// PollCI asks the forge about the commit that an execution waits for.
+func (s *Service) PollCI(ctx context.Context, id string) error {
+	state, err := s.executions.load(ctx, execution.Stream(id))
+	pin := state.AwaitedCI()
+	if err != nil || s.Forge == nil || pin.SHA == "" {
+		return err
+	}
+	reports, pollErr := s.Forge.Poll(ctx, pin.Commit, pin.Host)
+	return errors.Join(pollErr, s.ReportCI(ctx, "poll", "", reports))
+}
+
+// CILog returns the end of a failed run's log, not yet redacted, or "" if it cannot be had.
+func (s *Service) CILog(ctx context.Context, run ci.Report) (string, error) {
+	if s.Forge == nil {
+		return "", nil
+	}
+	return s.Forge.Log(ctx, run)
+}

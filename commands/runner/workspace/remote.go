@@ -1,0 +1,79 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Head returns the commit that is checked out, or "" if there is none yet.
+func (t *Tree) Head(ctx context.Context) (string, error) {
+	if !t.findRepository(ctx) {
+		return "", fmt.Errorf("%s is not in a git repository", t.Dir)
+	}
+	head, _ := t.git(ctx, nil, "rev-parse", "--quiet", "--verify", "HEAD")
+	return strings.TrimSpace(head), nil
+}
+
+// remoteName is the current branch's remote, else origin, else the first.
+func (t *Tree) remoteName(ctx context.Context) string {
+	listed, _ := t.git(ctx, nil, "remote")
+	branch, _ := t.git(ctx, nil, "symbolic-ref", "--quiet", "--short", "HEAD")
+	own, _ := t.git(ctx, nil, "config", "--get", "branch."+strings.TrimSpace(branch)+".remote")
+	names := strings.Fields(listed)
+	for _, name := range append([]string{strings.TrimSpace(own), "origin"}, names...) {
+		if slices.Contains(names, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// Remote returns the host and the path of the repository that the workspace
+// pushes to. Both are "" if that is none, or a folder.
+func (t *Tree) Remote(ctx context.Context) (host, repo string, err error) {
+	if _, err := t.Head(ctx); err != nil {
+		return "", "", err
+	}
+	// As it is written, before any insteadOf.
+	address, _ := t.git(ctx, nil, "config", "--get", "remote."+t.remoteName(ctx)+".url")
+	host, repo = splitRemote(strings.TrimSpace(address))
+	return host, repo, nil
+}
+
+func splitRemote(address string) (host, repo string) {
+	if before, after, scpLike := strings.Cut(address, ":"); scpLike && !strings.HasPrefix(after, "//") && !strings.Contains(before, "/") {
+		address = "ssh://" + before + "/" + after
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" {
+		return "", ""
+	}
+	return strings.ToLower(u.Hostname()), strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git")
+}
+
+// PushedHead returns HEAD, and an objection unless the remote has just what the workspace has.
+func (t *Tree) PushedHead(ctx context.Context) (head, objection string, err error) {
+	head, dirty, err := t.status(ctx)
+	if dirty = slices.DeleteFunc(dirty, func(rel string) bool { return t.isPrivate(t.Dir + "/" + rel) }); err != nil {
+		return "", "", err
+	}
+	const named = 10
+	switch {
+	case len(dirty) > 0:
+		return head, fmt.Sprintf("there are uncommitted changes, in %q", dirty[:min(len(dirty), named)]), nil
+	case head == "":
+		return "", "there is no commit", nil
+	}
+	if holders, err := t.git(ctx, nil, "for-each-ref", "--count=1", "--contains", head, "refs/remotes"); err != nil || holders != "" {
+		return head, "", err
+	}
+	// A push to a URL or to an untracked ref leaves no trace here.
+	if tips, _ := t.git(ctx, nil, "ls-remote", "--", cmp.Or(t.remoteName(ctx), "origin")); !strings.Contains(tips, head) {
+		objection = fmt.Sprintf("the commit %.12s is not pushed", head)
+	}
+	return head, objection, nil
+}
