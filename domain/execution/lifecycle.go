@@ -82,7 +82,7 @@ type Created struct {
 	Definition string        `json:"definition_id"`
 	Owner      access.Holder `json:"owner"`
 	// AgentKinds has the kind of each agent, by the keys of Spec.AgentOf.
-	AgentKinds map[string]string `json:"agent_kinds"`
+	AgentKinds map[string]string `json:"agent_kinds,omitzero"`
 	// Source is set for an attached execution.
 	Source *Source `json:"source,omitzero"`
 }

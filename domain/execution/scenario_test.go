@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/document"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/fault"
@@ -28,6 +29,7 @@ type scenario struct {
 	moment   Moment
 	runner   Runner
 	ready    Readiness
+	commits  map[ci.Commit]ci.State
 
 	events []event.Data // of the last command
 	err    error
@@ -64,6 +66,8 @@ func given(t failer, yaml string) *scenario {
 	}
 	tokens := event.Fold(access.State{}, event.Meta{}, []event.Data{&access.TokenCreated{Name: "alice"}, &access.TokenCreated{Name: "bob"}})
 	s := &scenario{t: t, moment: Moment{Now: start, Tokens: &tokens}, runner: Runner{"r", "first"}}
+	s.commits = map[ci.Commit]ci.State{}
+	s.moment.CI = func(c ci.Commit) ci.State { return s.commits[c] }
 	return s.when(Create{Spec: spec, Owner: alice})
 }
 

@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/turnlog/turnlog/commands/runner/agent/acp"
@@ -77,10 +78,10 @@ func TestErrorsAreClassifiedByStatus(t *testing.T) {
 
 func TestArgsMaySetOnlyTheModel(t *testing.T) {
 	for arg, allowed := range map[string]bool{
-		"--model=pro": true, "-m": true, "--yolo": false, "-y": false, "-my": false, "--approval-mode=yolo": false,
+		"--model=pro": true, "-m pro": true, "-m": false, "--yolo": false, "-y": false, "-my": false, "--approval-mode=yolo": false,
 		"--admin-policy": false, "--skip-trust": false, "--sandbox": false, "--include-directories": false,
 	} {
-		if _, err := (Driver{}).Program(execution.Agent{Args: []string{arg}}); (err == nil) != allowed {
+		if _, err := (Driver{}).Program(execution.Agent{Args: strings.Fields(arg)}); (err == nil) != allowed {
 			t.Errorf("%s: %v", arg, err)
 		}
 	}

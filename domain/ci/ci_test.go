@@ -1,0 +1,87 @@
+package ci
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/event"
+)
+
+func after(t *testing.T, reports ...Report) (s State, events int) {
+	t.Helper()
+	for _, r := range reports {
+		r.Commit, r.Name = Commit{"Acme/Shop", strings.Repeat("A", 40)}, strings.TrimSuffix("test-"+r.Name, "-")
+		r, err := r.Normal()
+		if err != nil {
+			t.Fatal(err)
+		}
+		facts, err := s.Record([]Reported{{Report: r}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, events = event.Fold(s, event.Meta{}, facts), events+len(facts)
+	}
+	return s, events
+}
+
+func TestWhichReportCounts(t *testing.T) {
+	early, late := time.Unix(100, 0), time.Unix(200, 0)
+	for name, c := range map[string]struct {
+		reports []Report
+		want    Verdict
+	}{
+		"a late earlier attempt":              {[]Report{{Attempt: 2, Verdict: Success}, {Attempt: 1, Verdict: Failure}}, Success},
+		"a late word that it is in progress":  {[]Report{{Attempt: 2, Verdict: Success, Time: early}, {Attempt: 2, Verdict: Pending, Time: late}}, Success},
+		"a newer attempt in progress":         {[]Report{{Attempt: 2, Verdict: Success}, {Attempt: 3, Verdict: Pending}}, Pending},
+		"a later verdict":                     {[]Report{{Verdict: Success, Time: late}, {Verdict: Failure, Time: early}}, Success},
+		"two verdicts that nothing orders":    {[]Report{{Verdict: Failure}, {Verdict: Success}}, Failure},
+		"a word that nobody knows":            {[]Report{{Verdict: "SUCCESS!"}}, Unknown},
+		"a rerun":                             {[]Report{{Run: 9, Lane: "a", Verdict: Success}, {Run: 5, Lane: "a", Verdict: Failure}}, Success},
+		"another workflow's job of that name": {[]Report{{Run: 9, Lane: "a", Verdict: Success}, {Run: 5, Lane: "b", Verdict: Failure}}, Failure},
+		"one run that is told of twice":       {[]Report{{Run: 5, Lane: "run", Verdict: Pending}, {Run: 5, Lane: "suite", Verdict: Success}}, Success},
+		"a rerun that is told of only once":   {[]Report{{Run: 5, Lane: "run", Verdict: Failure}, {Run: 5, Lane: "suite", Verdict: Failure}, {Run: 6, Lane: "suite", Verdict: Success}}, Success},
+	} {
+		s, _ := after(t, c.reports...)
+		if checks := s.Checks(); len(checks) != 1 || checks[0].Verdict != c.want || s.Judge([]string{"test"}, nil).Green() != (c.want == Success) {
+			t.Errorf("%s: %+v, want %s", name, checks, c.want)
+		}
+	}
+}
+
+func TestOnlyASuccessPassesUnlessAcceptedByName(t *testing.T) {
+	for _, verdict := range []Verdict{Skipped, Neutral, Canceled, Unknown, Failure} {
+		s, _ := after(t, Report{Verdict: verdict})
+		if o := s.Judge([]string{"test"}, nil); o.Green() || !o.Decided() || !s.Judge([]string{"test"}, []Verdict{verdict}).Green() {
+			t.Errorf("%s: %+v", verdict, o)
+		}
+	}
+	// An accepted verdict in one lane hides nothing in another.
+	s, _ := after(t, Report{Run: 1, Lane: "a", Verdict: Canceled}, Report{Run: 2, Lane: "b", Verdict: Pending})
+	if o := s.Judge([]string{"test", "lint"}, []Verdict{Canceled}); o.Decided() || fmt.Sprint(o.Missing) != "[test lint]" {
+		t.Errorf("%+v", o)
+	}
+}
+
+func TestAnyOrderAndRepetitionGivesTheSameVerdicts(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var set []Report
+		for range 1 + random.IntN(12) {
+			set = append(set, Report{
+				Name: fmt.Sprint(random.IntN(2)), Verdict: Verdicts()[random.IntN(len(Verdicts()))], Family: fmt.Sprint(random.IntN(2)), Lane: fmt.Sprint(random.IntN(2)),
+				Run: random.Int64N(3), Attempt: random.Int64N(2), Time: time.Unix(random.Int64N(2), 0),
+			})
+		}
+		want, wantEvents := after(t, set...)
+		for range random.IntN(10) {
+			set = append(set, set[random.IntN(len(set))])
+		}
+		random.Shuffle(len(set), func(i, j int) { set[i], set[j] = set[j], set[i] })
+		if got, events := after(t, set...); fmt.Sprint(got.Results()) != fmt.Sprint(want.Results()) || events != wantEvents {
+			t.Fatalf("seed %d: %d events give %v\nwant %d and %v", seed, events, got.Results(), wantEvents, want.Results())
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package execution
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/ci"
+	"github.com/turnlog/turnlog/domain/event"
+)
+
+const needsCI = "steps: [{name: ship, gate: {ci: {checks: [lint, test]}, timeout: 1h}}]"
+
+func commit(digit string) ci.Commit {
+	return ci.Commit{Repo: "acme/shop", SHA: strings.Repeat(digit, 40)}
+}
+
+func (s *scenario) pins(pin Pin) *scenario {
+	s.t.Helper()
+	return s.reports(TaskPin, func(r *Report) { r.Pin = &PinResult{Pin: pin} })
+}
+
+// says delivers verdicts, and ticks as the agenda would.
+func (s *scenario) says(c ci.Commit, verdict ci.Verdict, names ...string) *scenario {
+	s.t.Helper()
+	for _, name := range names {
+		s.commits[c] = event.Fold(s.commits[c], event.Meta{}, []event.Data{&ci.Reported{Report: ci.Report{Commit: c, Name: name, Verdict: verdict}}})
+	}
+	return s.when(Tick{})
+}
+
+func TestACIGateNeedsAllItsChecksOnItsOwnCommit(t *testing.T) {
+	s := running(t, needsCI).completes().then("turn.finished gate.started").
+		pins(Pin{Commit: commit("a")}).then("gate.pinned gate.evaluated barrier.parked")
+	s.expect("awaits", s.state.Need().Awaits, commit("a").Stream()).
+		says(commit("a"), ci.Success, "lint", "other").then("").
+		says(ci.Commit{Repo: "acme/fork", SHA: commit("a").SHA}, ci.Success, "test").then("").
+		says(commit("b"), ci.Success, "lint", "test").then("").
+		says(commit("a"), ci.Failure, "test").then("barrier.resumed gate.evaluated").
+		claims().told("ship", "ci").expect("logs to fetch", len(s.task().Turn.Feedback[0].Logs), 1).
+		completes().pins(Pin{Commit: commit("b")}).then("gate.pinned gate.evaluated execution.ended").verified(true)
+}
+
+func TestACommitThatProvesNothingFailsTheGateAtOnce(t *testing.T) {
+	for _, pin := range []Pin{{Commit: commit("a"), Objection: "it is not pushed"}, {Commit: commit("0")}} {
+		s := given(t, needsCI)
+		s.ready.Site = Site{Dir: "/w", Head: commit("0").SHA}
+		s.says(pin.Commit, ci.Success, "lint", "test").claims().completes().pins(pin).then("gate.pinned gate.evaluated turn.started")
+	}
+	running(t, needsCI).completes().reports(TaskPin, func(r *Report) { r.Pin = &PinResult{Fault: "no remote"} }).failedWith(CodeSetup)
+}
+
+func TestAWaitForCITimesOutOnlyAfterALastPoll(t *testing.T) {
+	s := running(t, needsCI).completes().pins(Pin{Commit: commit("a")}).says(commit("a"), ci.Success, "lint", "tests").
+		ticks(time.Hour).then("").when(Tick{Polled: true}).failedWith(CodeBarrierTimeout)
+	s.expect("message", s.state.Summary().Error.Message, "waited 1h for CI on acme/shop@aaaaaaaaaaaa: lint, test. Missing: test. Seen: lint (success), tests (success)").
+		when(Recover{By: alice}).claims().pins(Pin{Commit: commit("b")}).is(StatusWaiting, 1)
+}
+
+func TestGreenCIClearsTheAgentsOwnWait(t *testing.T) {
+	running(t, needsCI).waits(inAnHour).then("turn.finished gate.started").pins(Pin{Commit: commit("a")}).then("gate.pinned barrier.parked").
+		says(commit("a"), ci.Success, "lint", "test").verified(true)
+	// Work that is not pushed yet may be just what the agent waits with.
+	running(t, needsCI).waits(inAnHour).pins(Pin{Commit: commit("a"), Objection: "dirty"}).then("gate.pinned barrier.parked").
+		says(commit("a"), ci.Success, "lint", "test").then("").ticks(time.Hour).claims().then("lease.acquired gate.started")
+}
+
+func TestAnAgentCanWaitForCI(t *testing.T) {
+	running(t, "").waits(Barrier{Kind: BarrierCI, Commit: commit("a"), Checks: []string{"build"}}).
+		says(commit("a"), ci.Pending, "build").then("").says(commit("a"), ci.Failure, "build").then("barrier.resumed").claims().told("main", "ci")
+}
