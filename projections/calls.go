@@ -44,9 +44,10 @@ func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, i
 	case *execution.ToolFinished:
 		return c.finished(ctx, id, e)
 	case *execution.ReportReceived:
-		if e.Type == execution.ReportToolCalled {
+		switch e.Type {
+		case execution.ReportToolCalled:
 			return c.insert(ctx, index, state.ReportedCall(e))
-		} else if e.Type == execution.ReportToolFinished {
+		case execution.ReportToolFinished:
 			return c.finished(ctx, id, e.AsFinished())
 		}
 	case *execution.ApprovalRequested:
