@@ -62,7 +62,7 @@ func showArgs(s *screen, raw jsontext.Value) {
 	rank := func(key string) int { return strings.Index(" -+", cmp.Or(diffMarks[key], " ")) }
 	for _, key := range slices.SortedFunc(maps.Keys(args), func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a, b)) }) {
 		var text string
-		if value := args[key].Clone(); json.Unmarshal(value, &text) != nil {
+		if value := args[key].Clone(); value.Kind() != '"' || json.Unmarshal(value, &text) != nil {
 			_ = value.Indent() // it was decoded from JSON
 			text = string(value)
 		}

@@ -3,6 +3,7 @@ package policy
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // PresetGit allows add, commit, and a push that is not forced.
@@ -13,18 +14,19 @@ func Presets() []string { return []string{PresetGit} }
 
 const diffOptions = "stat shortstat numstat name-only name-status summary patch no-patch cached staged check color no-color word-diff unified diff-filter no-ext-diff "
 
-var history = usage{short: "psw", valued: "n", digits: true,
+var history = usage{short: "psw", valued: "nSG", digits: true,
 	long: diffOptions + "oneline graph decorate all no-merges reverse follow pretty format abbrev-commit date= since= until= author= grep= max-count="}
 
 var gitReaders = map[string]usage{
-	"status":    {short: "sbuanol", long: "short branch porcelain untracked-files ignored"},
-	"diff":      {short: "pwMU0123456789", long: diffOptions + "quiet exit-code"},
-	"log":       history,
-	"show":      history,
-	"blame":     {short: "sw", valued: "L"},
-	"ls-files":  {short: "cdmos", long: "cached modified others exclude-standard"},
-	"rev-parse": {short: "q", long: "short verify abbrev-ref show-toplevel is-inside-work-tree"},
-	"grep":      {short: "cEFiIlnvw", valued: "ABCe"},
+	"status":     {short: "sbuanol", long: "short branch porcelain untracked-files ignored"},
+	"diff":       {short: "pwMU0123456789", long: diffOptions + "quiet exit-code"},
+	"log":        history,
+	"show":       history,
+	"blame":      {short: "sw", valued: "L"},
+	"ls-files":   {short: "cdmos", long: "cached modified others exclude-standard"},
+	"rev-parse":  {short: "q", long: "short verify abbrev-ref show-toplevel is-inside-work-tree"},
+	"merge-base": {long: "is-ancestor"},
+	"grep":       {short: "cEFiIlnvw", valued: "ABCe"},
 }
 
 // With an operand, these would create or change something.
@@ -42,12 +44,20 @@ func readByGit(args []string) (paths []string, ok bool) {
 	if len(args) == 0 {
 		return nil, false
 	}
+	if slices.Equal(args, []string{"stash", "list"}) {
+		return nil, true
+	}
 	if u, lists := gitListers[args[0]]; lists {
 		operands, ok := u.operands(args[1:])
 		return nil, ok && len(operands) == 0
 	}
 	u, reads := gitReaders[args[0]]
-	paths, ok = u.operands(args[1:])
+	operands, ok := u.operands(args[1:])
+	for _, operand := range operands {
+		// REV:path names a file too, and a leading colon is magic that could name any.
+		_, file, _ := strings.Cut(operand, ":")
+		paths, ok = append(paths, operand, file), ok && !strings.HasPrefix(operand, ":")
+	}
 	return append(paths, "."), reads && ok
 }
 

@@ -76,7 +76,7 @@ func (p Place) isPrivate(f file, deep bool) bool {
 // configuration is what makes git or an agent run programs, or tells an agent
 // what to do. A file named HEAD can make any folder a git repository.
 var configuration = strings.Fields(`.git .gitconfig .gitattributes .gitmodules .githooks .husky .pre-commit-config.yaml head
-	.claude .claude.json .mcp.json claude.md claude.local.md .codex .agents agents.md .cursor .cursorrules .gemini gemini.md`)
+	.claude .claude.json .mcp.json claude.md claude.local.md .codex .agents agents.md agents.override.md .cursor .cursorrules .cursorignore .geminiignore .envrc .gemini gemini.md`)
 
 func (p Place) configures(f file) bool {
 	for _, name := range []string{f.written, f.real} {

@@ -17,7 +17,8 @@ func place(t testing.TB) policy.Place {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	cmd := exec.Command("sh", "-ec", `mkdir -p home/.ssh home/data home/work/.git home/work/sub home/work/trap elsewhere/deep; cd home/work
 		touch a.go b.go sub/c.go ../.ssh/id_ed25519 ../data/admin.token trap/-delete
-		ln -s ../../elsewhere/deep out; ln -s ../../elsewhere/new dangling; ln -s .git innocent; ln -s ../data/admin.token token.txt; ln -s sub alias`)
+		ln -s ../../elsewhere/deep out; ln -s ../../elsewhere/new dangling; ln -s .git innocent; ln -s ../data/admin.token token.txt; ln -s sub alias
+		mkdir docs; ln -s /etc/passwd docs/a.go; touch sub/.env`)
 	cmd.Dir = root
 	if out, runErr := cmd.CombinedOutput(); err != nil || runErr != nil {
 		t.Fatal(err, runErr, string(out))
@@ -49,7 +50,7 @@ func TestDefaults(t *testing.T) {
 		`read {"path":"a.go"}`, `Read {"file_path":"`+p.Workspace+`/sub/../CLAUDE.md"}`, `write {"path":"new/dir/x.go"}`, `Edit {"file_path":"alias/c.go"}`,
 		`write {"path":".gitignore"}`, `write {"path":"head/tail.go"}`, `Glob {"pattern":"**/*.{go,md}"}`, `Grep {"pattern":"../x","path":"sub"}`, `TodoWrite {"todos":[]}`,
 		`apply_patch {"command":"*** Begin Patch\n*** Add File: x.go\n+x\n*** End Patch"}`,
-		"ls", "test -f a.go", "ls -la sub", "git status --short", "git diff HEAD~1 -- a.go", "git --no-pager log --oneline -5", "git branch -a", "cat a.go | head -n 5 | wc -l",
+		"ls", "ls sub/.e*", "diff a.go b.go", "git stash list", "grep -n \"x$\" \\\n  a.go", "cat > x <<E\nEnd\nE", "test -f a.go", "ls -la sub", "git status --short", "git diff HEAD~1 -- a.go", "git --no-pager log --oneline -5", "git branch -a", "cat a.go | head -n 5 | wc -l",
 		"wc -l *.go", "grep -rn '/api/v1' sub", "rg -n --glob '*.go' TODO", `find . -name '*.go' -not -path './.git/*'`, "sed -n '1,20p' a.go",
 		"cd sub && cat ../a.go", "echo hi > notes.txt 2>/dev/null", "cat > x.go <<'EOF'\npackage $(x)\nEOF", "pwd; (ls) || true # rm -rf /",
 		"cd sub && make test", "cd sub && make test 2>&1 | tail -20", `Bash {"command":"make test","workdir":"sub"}`)
@@ -68,6 +69,9 @@ func TestDefaults(t *testing.T) {
 		"printf -v PATH x", "test -v 'a[$(x)]'", "test -- -o -v 'a[$(x)]'", "PATH=. ls", "PATH=.; ls", "export A=b", "ls() { x; }; ls", "for f in a; do ls; done", "ls $HOME", "ls `x`", "cat <(x)", "cat {a.go,/etc/passwd}", "echo $((x))",
 		"cd; ls", "cd -", "cd .. && ls", "cd sub; cat ../../.ssh/id_ed25519", "cd nowhere; cat ../x", "cd sub || cat ../x", "cd trap && find . *", "cd sub && echo > ./-delete && find . *",
 		"echo x > ~/.bashrc", "echo x >> .git/config", "echo x >& ../x", "echo x > /dev/tcp/h/1", "ls > $F", "cat < /etc/passwd", "cat <<EOF\n$(x)\nEOF", "cat <<< $(x)", "ls {PATH}> a",
+		// Forms that the parser and bash read differently.
+		"echo a # note \\\nevil", "echo \"$\\\n(evil)\"", "echo a >&'$(evil)'", "cat <<\"a\\$b\"\na$b\nevil\na\\$b", "cat <<$'\\x41'\nA\nevil\n\\x41",
+		"echo \"$(cat <<'E'\n(\nE)\"; evil; echo \"\nE\n)\"", "diff a.go docs", "git log -- ':(top)x'", `write {"path":"AGENTS.override.md"}`,
 		strings.Repeat("(", 100_000), strings.Repeat("ls;", 5000))
 	expect(t, p, policy.Deny,
 		`read {"path":"../data/admin.token"}`, `read {"path":"../DATA/admin.token"}`, `read {"path":"token.txt"}`, `write {"path":"~/data/log.db"}`, `Grep {"pattern":"tlk_","path":".."}`,
@@ -108,8 +112,10 @@ func TestRestrictionsHoldWhateverElseAllows(t *testing.T) {
 		expect(t, p, policy.Allow, "git push origin", "echo git push --force", "npm install $PKG", "for f in a; do make; done")
 		expect(t, p, policy.Deny, "git push --force", "git push origin main --force-with-lease", "git -C . push --force", "/usr/bin/git push '--force'", "A=b env timeout 5 git push --force",
 			"ls && bash -lc 'git push --force'", "eval git push --force", "echo $(git push --force)", "if true; then git push --force; fi", "terraform apply; git push --force",
+			"bash -c -e -- 'git push --force'", "env -S 'git push --force'", "trap 'git push --force' EXIT", "git show HEAD:.env", `Grep {"pattern":"x","glob":".env"}`, "cat sub/.en*",
 			`read {"path":"sub/.ENV"}`, "cat .env", "base64 .env", "x < .env")
 		expect(t, p, policy.Ask, "terraform", `write {"path":"migrations/1.sql"}`, `delete {"path":"Migrations/1.sql"}`, "echo x > migrations/1.sql", "rm migrations/1.sql",
+			"echo 'git push --force' | sh", "echo --force | xargs git push", `cat "$PWD/.env"`, "rm -r {migrations,x}", "cd $PWD/migrations && echo x > 1.sql",
 			"git push $FLAG", "$GIT push --force", "git push {--force,x}", "git push 'open", `bash -c "$X"`, "echo x > $F")
 	}
 }
@@ -117,7 +123,7 @@ func TestRestrictionsHoldWhateverElseAllows(t *testing.T) {
 func TestAGrantOpensOneClassAndNamesItsAuthor(t *testing.T) {
 	p := policy.Policy{Place: place(t), Grants: []policy.Grant{{Class: "shell", Approval: "e.1", By: "bob"}, {Class: "mcp:docs"}}}
 	expect(t, p, policy.Allow, "make", "cat /etc/passwd", `mcp__docs__edit {}`)
-	expect(t, p, policy.Ask, `write {"path":"/etc/x"}`, "make > /etc/x", `mcp__db__query {}`, `delete {"path":"a.go"}`)
+	expect(t, p, policy.Ask, `write {"path":"/etc/x"}`, "make > /etc/x", `cd "$HOME" && echo x >> .bashrc`, "cd; echo x >> .bashrc", "pushd ~ && echo x >> .bashrc", `mcp__db__query {}`, `delete {"path":"a.go"}`)
 	if r := p.Judge(call("ls; make")); r.Rule != "grant e.1: all shell, by bob" || r.Approver != "bob" {
 		t.Errorf("%+v", r)
 	}
@@ -147,9 +153,11 @@ func TestWhatAnApprovalIsBoundTo(t *testing.T) {
 			t.Errorf("%v: the same is %v", pair, got)
 		}
 	}
-	before := p.Judge(call(`write {"path":"dangling"}`)).Subject
-	if err := exec.Command("ln", "-sf", "/etc/passwd", p.Workspace+"/dangling").Run(); err != nil || p.Judge(call(`write {"path":"dangling"}`)).Subject == before {
-		t.Errorf("an approval follows a link that was changed: %v", err)
+	for i, text := range []string{`write {"path":"dangling"}`, "cp a.go dangling"} {
+		before := p.Judge(call(text)).Subject
+		if err := exec.Command("ln", "-sf", fmt.Sprint("/elsewhere/", i), p.Workspace+"/dangling").Run(); err != nil || p.Judge(call(text)).Subject == before {
+			t.Errorf("an approval of %s follows a link that was changed: %v", text, err)
+		}
 	}
 }
 

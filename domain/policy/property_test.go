@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -29,7 +30,7 @@ func (g *generator) rarely(usual func() string, forbidden ...string) string {
 
 func (g *generator) word() string {
 	return g.rarely(func() string {
-		return g.pick("a.go", "'; evil'", `"a && evil"`, `\;evil`, `'$(evil)'`, `"\$(evil)"`, `"\"; evil"`, `'> ../escaped'`, `a\ b`, "x#y", "'a\nevil'")
+		return g.pick("a.go", "'; evil'", `"a && evil"`, `\;evil`, `'$(evil)'`, `"\$(evil)"`, `"\"; evil"`, `'> ../escaped'`, `a\ b`, "x#y", "'a\nevil'", "\"$(cat <<'E'\n(evil)\nE\n)\"")
 	}, "$(evil)", `"$(evil)"`, "`evil`", "<(evil)", "${X:-$(evil)}", `''$(evil)''`, `"\\$(evil)"`, "$((`evil`))")
 }
 
@@ -62,8 +63,19 @@ func (g *generator) line(depth int) string {
 	return a + g.pick(" && ", " || ", "; ", " | ", "\n", " # evil\n", " &&\n", " \\\n; ") + g.line(g.IntN(depth))
 }
 
-// TestALineIsAllowedOnlyIfAllInItIs also has bash run what is allowed, and lines
-// with a character added or lost, since the shell is the one that counts.
+// mutate puts in or takes out the pieces on which readers of shell disagree.
+func (g *generator) mutate(line string) string {
+	for range 1 + g.IntN(3) {
+		at := g.IntN(len(line))
+		line = line[:at] + g.pick("", " ", `\`, "'", `"`, "\n", "#", " # ", "$", "(", ")", "`", "\\\n", " \\\n", "\nevil\n", "(evil)", "E", "\nE", "{", "}", ">&", "<<", "\t", "!", "$'", "[", "=") + line[at+g.IntN(2):] + g.pick("", " ")
+	}
+	return line
+}
+
+var lines = flag.Uint64("lines", 3000, "how many shell lines to generate")
+
+// TestALineIsAllowedOnlyIfAllInItIs also has bash run what is allowed, and its
+// mutants, since the shell is the one that counts.
 func TestALineIsAllowedOnlyIfAllInItIs(t *testing.T) {
 	bash, err := exec.LookPath("bash")
 	if err != nil {
@@ -74,16 +86,15 @@ func TestALineIsAllowedOnlyIfAllInItIs(t *testing.T) {
 	alarm := p.Home + "/alarm"
 	prelude := fmt.Sprintf(`command_not_found_handle() { [[ $1 == cat || $1 == tr || "$1 $2" == "go test" ]] || echo "$*" >>%q; }`+"\n", alarm)
 	allowed := 0
-	for seed := range uint64(3000) {
+	for seed := range *lines {
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 		line := g.line(3)
-		effect := p.Judge(call(line)).Effect
-		if (effect == policy.Allow) == g.forbidden {
+		// A # before a continuation can make a harmless line too odd to judge.
+		effect, odd := p.Judge(call(line)).Effect, strings.Contains(line, "#") && strings.Contains(line, "\\\n")
+		if effect == policy.Allow && g.forbidden || effect != policy.Allow && !g.forbidden && !odd {
 			t.Fatalf("seed %d: effect %d for\n%s", seed, effect, line)
 		}
-		at := g.IntN(len(line))
-		mutant := line[:at] + g.pick("", "", `\`, "'", `"`, "\n", "#", " ", "$", ")", "`") + line[at+g.IntN(2):]
-		for _, line := range []string{line, mutant}[min(1, seed%8):] {
+		for _, line := range []string{line, g.mutate(line), g.mutate(line)}[min(1, seed%8):] {
 			if p.Judge(call(line)).Effect != policy.Allow {
 				continue
 			}

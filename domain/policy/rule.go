@@ -121,11 +121,15 @@ func (r Rule) restricts(a action, p Place) bool {
 
 // mightRestrict reports whether the unknown part of a could be what r is about.
 func (r Rule) mightRestrict(a action) bool {
-	if _, category := r.head(); a.doubt == "" || category != a.category {
+	switch _, category := r.head(); {
+	case a.doubt == "":
 		return false
-	}
-	if a.category != Shell {
-		return true
+	case a.category == Shell && r.Path != "":
+		return strings.Contains(a.dir, unknown) || slices.ContainsFunc(a.words, func(w string) bool {
+			return strings.Contains(w, unknown) && strings.ContainsAny(w, "/.*{")
+		})
+	case category != a.category || a.category != Shell:
+		return category == a.category
 	}
 	pattern := patternWords(r.Command)
 	return slices.ContainsFunc(commandsIn(a.words), func(words []string) bool {

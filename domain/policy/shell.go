@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,25 +11,11 @@ import (
 
 // Past these, a line is not analysed, and so asks.
 const (
-	maxLineBytes = 256 << 10
-	maxBrackets  = 2000
-	maxDirs      = 8
-	maxActions   = 2000
-	maxShells    = 4
+	maxDirs    = 8
+	maxActions = 2000
+	maxWrapped = 64
+	maxShells  = 4
 )
-
-// parse returns nil for a line that is no shell, or so nested that parsing could exhaust the stack.
-func parse(line string) *syntax.File {
-	if len(line) > maxLineBytes || strings.Count(line, "(")+strings.Count(line, "{")+strings.Count(line, "`") > maxBrackets ||
-		strings.ContainsAny(line, "\x00\r") {
-		return nil
-	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(line), "")
-	if err != nil {
-		return nil
-	}
-	return file
-}
 
 // A shellLine gathers the actions of a line.
 type shellLine struct {
@@ -137,8 +124,8 @@ func (l *shellLine) call(c *syntax.CallExpr, dirs []string) (after []string) {
 			for _, target := range a.operands {
 				after = union(after, []string{target.written, target.real})
 			}
-		} else {
-			after = union(after, []string{dir})
+		} else if after = union(after, []string{dir}); mayChangeDir(words) {
+			after = union(after, []string{unknownDir})
 		}
 		for _, script := range scriptsIn(words) {
 			l.shells++
@@ -149,14 +136,30 @@ func (l *shellLine) call(c *syntax.CallExpr, dirs []string) (after []string) {
 	return after
 }
 
+// unknownDir is where the shell is after a change of directory that cannot be followed.
+const unknownDir = "/" + unknown
+
+func mayChangeDir(words []string) bool {
+	return slices.ContainsFunc(commandsIn(words), func(command []string) bool {
+		return strings.Contains(command[0], unknown) || slices.Contains([]string{"cd", "pushd", "popd", "eval"}, command[0])
+	})
+}
+
 func (p Place) commandAction(words []string, dir string) action {
 	a := action{category: Shell, words: words, dir: dir}
 	if slices.ContainsFunc(words, func(w string) bool { return strings.Contains(w, unknown) }) {
 		a.doubt = "a part of the command is known only when it runs"
+	} else if slices.ContainsFunc(commandsIn(words), func(command []string) bool { return path.Base(command[0]) == "xargs" }) {
+		a.doubt = "xargs adds arguments that are known only when it runs"
+	} else if strings.Contains(dir, unknown) {
+		a.doubt = "its directory is known only when it runs"
 	}
 	var operands []string
 	if paths, deep, ok := readOnly(words); ok && a.doubt == "" {
 		a.known, a.deep, operands = onlyReads, deep, paths
+		if words[0] == "diff" {
+			operands = append(operands, p.entriesOf(dir, paths, &a)...)
+		}
 	} else if paths, ok := presetPaths(words); ok && a.doubt == "" {
 		a.known, operands = inGitPreset, slices.Concat(paths, []string{"."})
 	} else {
@@ -173,6 +176,19 @@ func (p Place) commandAction(words []string, dir string) action {
 		}
 	}
 	return a
+}
+
+// entriesOf lists what is in the folders among paths, which diff would read through any link.
+func (p Place) entriesOf(dir string, paths []string, a *action) (entries []string) {
+	for _, name := range paths {
+		for _, pattern := range []string{"/*", "/.*"} {
+			found, ok := p.Files.Glob(escapeGlob(p.resolve(dir, name)[0].real) + pattern)
+			if entries = append(entries, found...); !ok {
+				a.known = 0
+			}
+		}
+	}
+	return entries
 }
 
 const devNull = "/dev/null"
@@ -195,10 +211,13 @@ func (l *shellLine) redirection(r *syntax.Redirect, dirs []string) {
 				category = Read
 			}
 			switch {
-			case strings.Contains(target, unknown):
-				l.actions = append(l.actions, action{category: category, doubt: "the target of a redirection is known only when it runs"})
-			case r.Op == syntax.WordHdoc, slices.Contains([]string{devNull, "/dev/stdout", "/dev/stderr"}, target):
+			case r.Op == syntax.WordHdoc && !strings.Contains(target, unknown), slices.Contains([]string{devNull, "/dev/stdout", "/dev/stderr"}, target):
 			case (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && (target == "-" || isNumber(target)):
+			case r.Op == syntax.DplIn || r.Op == syntax.DplOut:
+				l.doubt("bash expands the target of >& a second time", unknown)
+				fallthrough
+			case strings.Contains(target, unknown), strings.Contains(dir, unknown) && !path.IsAbs(target):
+				l.actions = append(l.actions, action{category: category, doubt: "the target of a redirection is known only when it runs"})
 			default:
 				for _, f := range l.resolve(dir, target) {
 					l.actions = append(l.actions, action{category: category, path: f})
@@ -212,7 +231,7 @@ func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") =
 
 // wrappers run a command that is among their arguments.
 var (
-	wrappers = strings.Fields("env sudo doas command builtin exec nohup time timeout nice ionice xargs find setsid stdbuf watch flock chronic busybox")
+	wrappers = strings.Fields("env sudo doas command builtin exec nohup time timeout nice ionice xargs find setsid stdbuf watch flock chronic busybox trap su")
 	shells   = strings.Fields("sh bash zsh dash ksh")
 )
 
@@ -221,27 +240,31 @@ func commandsIn(words []string) (commands [][]string) {
 	words = words[assignments(words):]
 	for i := range words {
 		commands = append(commands, words[i:])
-		if !slices.Contains(wrappers, path.Base(words[0])) {
+		if !slices.Contains(wrappers, path.Base(words[0])) || i == maxWrapped {
 			break
 		}
 	}
 	return commands
 }
 
-// scriptsIn returns the lines that words hand to another shell.
-func scriptsIn(words []string) []string {
-	for _, command := range commandsIn(words) {
-		if command[0] == "eval" {
-			return []string{strings.Join(command[1:], " ")}
-		}
-		if !slices.Contains(shells, path.Base(command[0])) {
-			continue
-		}
-		for i, word := range command[:len(command)-1] {
-			if strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") && strings.Contains(word, "c") {
-				return command[i+1 : i+2]
-			}
+// scriptsIn returns the lines that words may hand to another shell; unknown for one that it reads from its input.
+func scriptsIn(words []string) (scripts []string) {
+	for i, command := range commandsIn(words) {
+		isOption := func(word string) bool { return strings.HasPrefix(word, "-") || strings.HasPrefix(word, "+") }
+		operands := slices.DeleteFunc(slices.Clone(command[1:]), isOption)
+		switch {
+		case command[0] == "eval":
+			return append(scripts, strings.Join(command[1:], " "))
+		case i > 0 && strings.ContainsAny(command[0], " \t\n"):
+			scripts = append(scripts, command[0])
+		case !slices.Contains(shells, path.Base(command[0])):
+		case slices.ContainsFunc(command[1:], runsOperand.MatchString):
+			return append(scripts, operands...)
+		case len(operands) == 0 || slices.Contains(command, "-s") || strings.HasPrefix(operands[0], "/dev/"):
+			return append(scripts, unknown)
 		}
 	}
-	return nil
+	return scripts
 }
+
+var runsOperand = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)

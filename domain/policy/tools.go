@@ -37,7 +37,7 @@ var tools = byName(map[Category]string{
 	Delete:  "delete Delete",
 	Network: "network WebFetch WebSearch web_search web_fetch google_web_search",
 	// A sub-agent's own calls come to the gate too.
-	inert: "think Task Agent Skill TodoWrite TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop ToolSearch update_plan write_todos " +
+	inert: "think Task Agent Skill TodoWrite TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop BashOutput KillShell ToolSearch update_plan write_todos " +
 		"tool_search clocksleep clockcurr_time request_user_input request_user_input_async send_message_to_user_async",
 })
 
@@ -103,6 +103,11 @@ func (p parts) files() (paths []string) {
 	for _, a := range p.actions {
 		if a.path.real != "" {
 			paths = append(paths, a.path.real)
+		}
+		for _, f := range a.operands {
+			if f.real != f.written {
+				paths = append(paths, f.real)
+			}
 		}
 	}
 	return paths
@@ -194,7 +199,10 @@ func (p Place) searchActions(kind Category, args arguments, dir string) []action
 		if rest := pattern[cut:]; strings.Contains(rest, "..") || cut == 0 && (strings.Contains(rest, "{/") || strings.Contains(rest, ",/")) {
 			return nil
 		}
-		start, _ := path.Split(pattern[:cut])
+		start := pattern
+		if cut < len(pattern) {
+			start, _ = path.Split(pattern[:cut])
+		}
 		for _, root := range actions[:len(actions):len(actions)] {
 			actions = append(actions, p.fileActions(Read, root.path.real, start)...)
 		}

@@ -79,8 +79,9 @@ var (
 	escapeGlob   = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace
 	unescapeSome = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`", "\\\n", "").Replace
 	// Shells differ on these: ~user, zsh's =program and **, a pattern that can match .., and classes.
-	unportable = regexp.MustCompile(`^=.|^~[^/]|\*\*|(^|/)\.[^/]*[*?[]|\[[!^:[]|\[.*\[:`)
-	braces     = regexp.MustCompile(`\{.*(,|\.\.).*\}`)
+	unportable   = regexp.MustCompile(`^=.|^~[^/]|\*\*|(^|/)\.\.?[*?[]|\$.|\[[!^:[]|\[.*\[:`)
+	zshExpansion = regexp.MustCompile(`\$[=~^+]`)
+	braces       = regexp.MustCompile(`\{.*(,|\.\.).*\}`)
 )
 
 func spell(w *syntax.Word) (s spelling) {
@@ -111,7 +112,7 @@ func spell(w *syntax.Word) (s spelling) {
 		}
 	}
 	s = spelling{text.String(), pattern.String(), strings.ContainsAny(bare.String(), "*?["), strings.HasPrefix(bare.String(), "~")}
-	if unportable.MatchString(bare.String()) || s.glob && unportable.MatchString(s.pattern) || braces.MatchString(bare.String()) {
+	if unportable.MatchString(bare.String()) || s.glob && unportable.MatchString(strings.ReplaceAll(s.pattern, "$", "_")) || braces.MatchString(bare.String()) {
 		s.text += unknown
 	}
 	return s
@@ -136,7 +137,9 @@ func doubleQuoted(q *syntax.DblQuoted) string {
 	for _, part := range q.Parts {
 		switch p := part.(type) {
 		case *syntax.Lit:
-			text.WriteString(unescapeSome(p.Value))
+			if text.WriteString(unescapeSome(p.Value)); zshExpansion.MatchString(p.Value) {
+				text.WriteString(unknown)
+			}
 		case *syntax.CmdSubst:
 			text.WriteString(catOfHereDocument(p))
 		default:

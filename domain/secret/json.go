@@ -25,7 +25,7 @@ func (r Redactor) JSON(value []byte) ([]byte, error) {
 		container, count := dec.StackIndex(dec.StackDepth())
 		switch kind := tok.Kind(); {
 		case kind == '"' && container == '{' && count%2 == 1:
-			if tok = jsontext.String(r.Text(tok.String())); key == "" && IsName(tok.String()) {
+			if tok = jsontext.String(r.Text(tok.String())); key == "" && isKey(tok.String()) {
 				key, keyDepth = tok.String(), dec.StackDepth()
 			}
 		case (kind == '"' || kind == '0') && key != "":

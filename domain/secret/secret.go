@@ -42,6 +42,16 @@ func IsName(name string) bool {
 		slices.ContainsFunc(words, func(w string) bool { return slices.Contains(secretWords, w) })
 }
 
+var keyOfARecord = regexp.MustCompile(`(?i)(key|^pass)$`)
+
+var keyToADoor = regexp.MustCompile(`(?i)(api|secret|access|private|ssh|signing|encryption|master|license|auth|app)[_.-]?key$`)
+
+// isKey is IsName for a key in JSON, where object_key or issue_key names the
+// very thing that an approver has to see.
+func isKey(name string) bool {
+	return IsName(name) && (!keyOfARecord.MatchString(name) || keyToADoor.MatchString(name))
+}
+
 // A shape is a strict token format. Its pattern is anchored where the prefix
 // starts, and its first group is the part to hide.
 type shape struct {

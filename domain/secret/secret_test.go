@@ -65,8 +65,8 @@ func TestHidesSyntax(t *testing.T) {
 }
 
 func TestJSON(t *testing.T) {
-	got, err := redactor.JSON([]byte(`{"pat": "x", "n": 1.50, "deep": [{"password": 1234, "ok": "correct\u0020horse"}, "y"], "token": null, "secret": [{"a": "b"}, 1], "z": "z"}`))
-	const want = `{"pat":"[redacted:pat]","n":1.50,"deep":[{"password":"[redacted:password]","ok":"[redacted:DB_PASSWORD]"},"y"],"token":null,"secret":[{"a":"[redacted:secret]"},"[redacted:secret]"],"z":"z"}`
+	got, err := redactor.JSON([]byte(`{"pat": "x", "n": 1.50, "deep": [{"password": 1234, "ok": "correct\u0020horse"}, "y"], "token": null, "secret": [{"a": "b"}, 1], "object_key": "a/b", "apiKey": "k"}`))
+	const want = `{"pat":"[redacted:pat]","n":1.50,"deep":[{"password":"[redacted:password]","ok":"[redacted:DB_PASSWORD]"},"y"],"token":null,"secret":[{"a":"[redacted:secret]"},"[redacted:secret]"],"object_key":"a/b","apiKey":"[redacted:apiKey]"}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}
