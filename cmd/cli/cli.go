@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 )
 
@@ -56,7 +57,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return exitInterrupted
 	}
-	fmt.Fprintln(stderr, "turnlog: "+printable(err.Error()))
+	fmt.Fprintln(stderr, "turnlog: "+execution.Printable(err.Error()))
 	if fault.CodeOf(err) == "" && !a.parsed {
 		fmt.Fprintf(stderr, "Usage: %s\nSee `%s --help`.\n", cmd.UseLine(), cmd.CommandPath())
 	}

@@ -3,11 +3,9 @@ package cli
 import (
 	"fmt"
 	"io"
-	"math"
 	"strings"
 	"time"
 
-	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/http/api"
 )
 
@@ -68,7 +66,7 @@ func (s *screen) progress(v api.Execution) {
 	s.frame++
 	head := fmt.Sprintf("%c step %s · turn %s · cost %s · %s", spinner[s.frame%len(spinner)],
 		stepOf(v), turnsOf(v, " of "), cost(v.Usage), elapsed(time.Since(v.UpdatedAt).Truncate(time.Second)))
-	s.status(s.paint(bold, head), "  "+s.paint(faint, oneLine(doing(v), 300)))
+	s.status(s.paint(bold, head), "  "+s.paint(faint, oneLine(v.Doing(), 300)))
 }
 
 // turnsOf leaves out the budget of an attached execution, which Turnlog does not know.
@@ -86,63 +84,13 @@ func stepOf(v api.Execution) string {
 	return v.Step
 }
 
-// doing says what an execution is at, or what became of it.
-func doing(v api.Execution) string {
-	with := func(what, detail string) string { return strings.TrimSuffix(what+": "+detail, ": ") }
-	switch {
-	case v.Status == execution.StatusDone && v.Verified:
-		return "done and verified"
-	case v.Status == execution.StatusDone:
-		return "done, but not verified"
-	case v.Error != nil:
-		return fmt.Sprintf("%s (%s): %s", v.Status, v.Error.Code, v.Error.Message)
-	case v.Phase == execution.PhaseStopping:
-		return "stopping its processes"
-	case v.Over() || v.Status == execution.StatusPaused:
-		return with(strings.ReplaceAll(string(v.Status), "_", " "), v.Reason)
-	case len(v.Approvals) > 0:
-		return "waiting for approval " + strings.Join(v.Approvals, ", ")
-	case v.Barrier != nil:
-		return "waiting for " + v.Barrier.String()
-	case v.Attached:
-		return string(v.Status) + ", as " + v.Source + " reports"
-	case v.Phase == execution.PhaseTurn:
-		return with("the agent is working", v.Activity)
-	case v.Phase == execution.PhaseGate:
-		return with("the check is running", v.Activity)
-	}
-	return "queued"
-}
-
-// next returns the command that a person would type now.
+// next returns the command that a person would type now, and warns if waiting would be in vain.
 func next(v api.Execution, served bool) string {
-	switch {
-	case v.Attached && len(v.Approvals) == 0:
-		return "turnlog logs " + v.ID
-	case v.Status == execution.StatusBudgetExhausted && v.Budget.CostUSD > 0 && v.Usage.CostUSD != nil && *v.Usage.CostUSD >= float64(v.Budget.CostUSD):
-		more := fmt.Sprintf("turnlog extend %s --cost %g", v.ID, max(float64(v.Budget.CostUSD), math.Ceil(*v.Usage.CostUSD)))
-		if v.TurnsStarted >= int(v.Budget.Turns) {
-			more += " --turns 5"
-		}
-		return more
-	case v.Status == execution.StatusBudgetExhausted:
-		return "turnlog extend " + v.ID + " --turns 5"
-	case v.Status == execution.StatusFailed && v.Error.Code == execution.CodeAgentChanged:
-		return "turnlog recover " + v.ID + " --rebind"
-	case v.Status == execution.StatusFailed:
-		return "turnlog recover " + v.ID
-	case v.Over() || v.Status == execution.StatusCanceled:
-		return "turnlog logs " + v.ID
-	case v.Status == execution.StatusPaused:
-		return "turnlog resume " + v.ID
-	case len(v.Approvals) > 0:
-		return "turnlog approvals " + v.Approvals[0]
-	case v.Barrier != nil && v.Barrier.Kind == execution.BarrierSignal:
-		return "turnlog signal " + v.ID + " " + v.Barrier.Name
-	case served:
-		return "turnlog follow " + v.ID
+	command := v.Next()
+	if !served && strings.HasPrefix(command, "turnlog follow ") {
+		command += "   # no service is running, so nothing goes on until then"
 	}
-	return "turnlog follow " + v.ID + "   # no service is running, so nothing goes on until then"
+	return command
 }
 
 // outcome ends a command that followed an execution.
@@ -154,7 +102,7 @@ func (s *screen) outcome(v api.Execution, served bool) {
 		c = red
 	}
 	s.line("")
-	s.line(s.paint(c, v.ID+": "+oneLine(doing(v), 600)))
+	s.line(s.paint(c, v.ID+": "+oneLine(v.Doing(), 600)))
 	s.line("  turns:     " + turnsOf(v, " of "))
 	s.line("  cost:      " + cost(v.Usage))
 	if v.Workspace != "" {

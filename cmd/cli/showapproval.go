@@ -26,7 +26,7 @@ func showApproval(ctx context.Context, s *screen, c *client.Client, a execution.
 	s.line(s.paint(bold, fmt.Sprintf("%s: %s in step %s of %s", a.ID, oneLine(cmp.Or(a.Tool, a.Kind), 600), a.Step, a.Execution)))
 	field := func(name, value string) {
 		if value != "" {
-			s.line(fmt.Sprintf("  %-10s %s", name+":", strings.ReplaceAll(printable(value), "\n", `\n`)))
+			s.line(fmt.Sprintf("  %-10s %s", name+":", strings.ReplaceAll(execution.Printable(value), "\n", `\n`)))
 		}
 	}
 	field("directory", a.Dir)
@@ -69,7 +69,7 @@ func showArgs(s *screen, raw jsontext.Value) {
 		s.line("  " + oneLine(key, 600) + ":")
 		mark := diffMarks[key]
 		for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-			s.line(s.paint(faint, "    │ ") + s.paint(map[string]color{"-": red, "+": green}[mark], mark+printable(line)))
+			s.line(s.paint(faint, "    │ ") + s.paint(map[string]color{"-": red, "+": green}[mark], mark+execution.Printable(line)))
 		}
 	}
 }

@@ -109,7 +109,7 @@ func (a *app) showExecution(ctx context.Context, s *session, id string) error {
 		row("Id", v.ID)
 		row("Goal", v.Goal)
 		row("Status", shortStatus(v))
-		row("Now", doing(v))
+		row("Now", v.Doing())
 		if v.Barrier != nil && !v.Barrier.TimeoutAt.IsZero() {
 			row("Times out", v.Barrier.TimeoutAt.Local().Format(time.DateTime))
 		}

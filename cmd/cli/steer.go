@@ -75,7 +75,7 @@ func (a *app) steer(cmd *cobra.Command, send func(context.Context, *session) (ap
 			return err
 		}
 		return a.print(view, func() {
-			fmt.Fprintf(a.stdout, "%s: %s\nNext: %s\n", view.ID, oneLine(doing(view), 600), next(view, s.own == nil))
+			fmt.Fprintf(a.stdout, "%s: %s\nNext: %s\n", view.ID, oneLine(view.Doing(), 600), next(view, s.own == nil))
 		})
 	})
 }

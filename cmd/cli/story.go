@@ -107,7 +107,7 @@ func (s *story) quote(output io.Reader) error {
 			text = string(line) + "\n"
 		}
 		for part := range strings.Lines(text) {
-			s.screen.line(s.screen.paint(faint, "    │ ") + printable(strings.TrimRight(part, "\r\n")))
+			s.screen.line(s.screen.paint(faint, "    │ ") + execution.Printable(strings.TrimRight(part, "\r\n")))
 		}
 	}
 }

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,22 +37,9 @@ func inForeground(file *os.File) bool {
 
 func noColor() bool { return os.Getenv("NO_COLOR") != "" }
 
-// printable spells out whatever could steer a terminal, or reorder or hide text.
-func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if r != '\n' && r != '\t' && !unicode.IsPrint(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
 // oneLine fits text from a user or an agent into at most width characters.
 func oneLine(text string, width int) string {
-	return execution.Cut(printable(strings.Join(strings.Fields(text), " ")), width)
+	return execution.Cut(execution.Printable(strings.Join(strings.Fields(text), " ")), width)
 }
 
 func dollars(amount float64) string {

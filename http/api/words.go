@@ -1,0 +1,66 @@
+package api
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// Doing says what an execution is at, or what became of it.
+func (v Execution) Doing() string {
+	with := func(what, detail string) string { return strings.TrimSuffix(what+": "+detail, ": ") }
+	switch {
+	case v.Status == execution.StatusDone && v.Verified:
+		return "done and verified"
+	case v.Status == execution.StatusDone:
+		return "done, but not verified"
+	case v.Error != nil:
+		return fmt.Sprintf("%s (%s): %s", v.Status, v.Error.Code, v.Error.Message)
+	case v.Phase == execution.PhaseStopping:
+		return "stopping its processes"
+	case v.Over() || v.Status == execution.StatusPaused:
+		return with(strings.ReplaceAll(string(v.Status), "_", " "), v.Reason)
+	case len(v.Approvals) > 0:
+		return "waiting for approval " + strings.Join(v.Approvals, ", ")
+	case v.Barrier != nil:
+		return "waiting for " + v.Barrier.String()
+	case v.Attached:
+		return string(v.Status) + ", as " + v.Source + " reports"
+	case v.Phase == execution.PhaseTurn:
+		return with("the agent is working", v.Activity)
+	case v.Phase == execution.PhaseGate:
+		return with("the check is running", v.Activity)
+	}
+	return "queued"
+}
+
+// Next returns the command that a person would type now.
+func (v Execution) Next() string {
+	switch {
+	case v.Attached && len(v.Approvals) == 0:
+		return "turnlog logs " + v.ID
+	case v.Status == execution.StatusBudgetExhausted && v.Budget.CostUSD > 0 && v.Usage.CostUSD != nil && *v.Usage.CostUSD >= float64(v.Budget.CostUSD):
+		more := fmt.Sprintf("turnlog extend %s --cost %g", v.ID, max(float64(v.Budget.CostUSD), math.Ceil(*v.Usage.CostUSD)))
+		if v.TurnsStarted >= int(v.Budget.Turns) {
+			more += " --turns 5"
+		}
+		return more
+	case v.Status == execution.StatusBudgetExhausted:
+		return "turnlog extend " + v.ID + " --turns 5"
+	case v.Status == execution.StatusFailed && v.Error.Code == execution.CodeAgentChanged:
+		return "turnlog recover " + v.ID + " --rebind"
+	case v.Status == execution.StatusFailed:
+		return "turnlog recover " + v.ID
+	case v.Over() || v.Status == execution.StatusCanceled:
+		return "turnlog logs " + v.ID
+	case v.Status == execution.StatusPaused:
+		return "turnlog resume " + v.ID
+	case len(v.Approvals) > 0:
+		return "turnlog approvals " + v.Approvals[0]
+	case v.Barrier != nil && v.Barrier.Kind == execution.BarrierSignal:
+		return "turnlog signal " + v.ID + " " + v.Barrier.Name
+	}
+	return "turnlog follow " + v.ID
+}
