@@ -56,7 +56,7 @@ func (l *launcher) makeDir() error {
 
 // keep reports whether pid is a process of the last program, which now stays alive.
 func (l *launcher) keep(pid int) bool {
-	job := keeper.Job{PID: pid, Spool: l.spoolPath(), Secrets: slices.Concat(l.Environ, l.hidden)}
+	job := keeper.Job{PID: pid, Spool: l.spoolPath(), Secrets: slices.Concat(l.Environ, l.Secrets.Entries(), l.hidden)}
 	if l.keeper == nil || !l.keeper.Keep(job) {
 		return false
 	}
