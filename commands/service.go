@@ -17,6 +17,7 @@ import (
 	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/reservation"
 	"github.com/turnlog/turnlog/domain/secret"
+	"github.com/turnlog/turnlog/domain/subscription"
 	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/blob"
 )
@@ -47,6 +48,7 @@ type Service struct {
 	tokens       *repository[access.State, *access.State]
 	reservations *repository[reservation.State, *reservation.State]
 	commits      *repository[ci.State, *ci.State]
+	subscribers  *repository[subscription.State, *subscription.State]
 	offers       *offers
 	watchers     watchers
 }
@@ -58,6 +60,7 @@ func New(config Config) *Service {
 	s.tokens = newRepository[access.State](config.Store, s.clock)
 	s.reservations = newRepository[reservation.State](config.Store, s.clock)
 	s.commits = newRepository[ci.State](config.Store, s.clock)
+	s.subscribers = newRepository[subscription.State](config.Store, s.clock)
 	return s
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/secret"
+	"github.com/turnlog/turnlog/http/notify"
 )
 
 const maxBytes = 1 << 20
@@ -24,6 +25,7 @@ type File struct {
 	Path   string            `json:"-"`
 	Agents execution.Catalog `json:"agents"`
 	Policy policy.Server     `json:"policy"`
+	Notify notify.Targets    `json:"notify"`
 }
 
 // Load reads the config at path. With no path it reads the default one, if that is there.
@@ -41,13 +43,14 @@ func Load(path string) (File, error) {
 	}
 	var flaws fault.List
 	file.Agents.Validate(&flaws, "agents")
+	file.Notify.Validate(&flaws, "notify")
 	policy.ValidateRules(&flaws, "policy.rules", file.Policy.Rules)
 	return file, doc.Locate(flaws.Err())
 }
 
 // Secrets returns what hides the secrets of environ and of the config.
 func (f File) Secrets(environ []string) secret.Redactor {
-	r := secret.Redactor{}.With(environ...)
+	r := secret.Redactor{}.With(environ...).With(f.Notify.Secrets(environ)...)
 	for _, agent := range f.Agents {
 		r = r.With(agent.Secrets(environ)...)
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/turnlog/turnlog/eventstore/blob"
 	"github.com/turnlog/turnlog/eventstore/feed"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
+	"github.com/turnlog/turnlog/http/notify"
 	"github.com/turnlog/turnlog/http/server"
 	"github.com/turnlog/turnlog/projections"
 )
@@ -67,6 +68,7 @@ type Service struct {
 	store    *meteredStore
 	views    *projections.Views
 	commands *commands.Service
+	notifier *notify.Notifier
 	runner   *runner.Runner
 	ran      chan struct{}
 	stopping atomic.Bool
@@ -80,7 +82,7 @@ type Service struct {
 func Start(ctx context.Context, folder *datadir.Lock, c Config) (*Service, error) {
 	s := &Service{config: c, folder: folder, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
 	s.closers = append(s.closers, folder.Release)
-	for _, step := range []func(context.Context) error{s.openLog, s.followLog, s.serveHTTP, s.startWork} {
+	for _, step := range []func(context.Context) error{s.openLog, s.followLog, s.startNotifying, s.serveHTTP, s.startWork} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -242,6 +244,7 @@ func (s *Service) Interrupt() {
 // Close interrupts the service, and releases all that it holds.
 func (s *Service) Close() (err error) {
 	s.Interrupt()
+	s.flushNotifications()
 	for _, closer := range slices.Backward(s.closers) {
 		err = errors.Join(err, closer())
 	}

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"time"
+
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+// A Notification is the body that a target of the standard format is sent.
+type Notification struct {
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Data      Notice    `json:"data"`
+}
+
+// A Notice tells a person of one event.
+type Notice struct {
+	// Text is one line on what happened.
+	Text string `json:"text"`
+	// Detail is what an approval is for: a command, other arguments, or a signoff's message.
+	Detail string `json:"detail,omitempty"`
+	// Commands are the answers to choose from.
+	Commands []string `json:"commands"`
+	Event    Event    `json:"event"`
+	// Execution is as the event left it.
+	Execution Execution           `json:"execution"`
+	Approval  *execution.Approval `json:"approval,omitzero"`
+}

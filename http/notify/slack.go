@@ -1,0 +1,53 @@
+package notify
+
+import (
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+// maxSlackText is Slack's limit for the text of a section.
+const maxSlackText = 3000
+
+type slackMessage struct {
+	// Text is for Slack's own alerts. It is not a plain_text object, so it gets no free text.
+	Text        string         `json:"text"`
+	Blocks      []slackSection `json:"blocks"`
+	Markup      bool           `json:"mrkdwn"`
+	Parse       string         `json:"parse"`
+	UnfurlLinks bool           `json:"unfurl_links"`
+	UnfurlMedia bool           `json:"unfurl_media"`
+}
+
+type slackSection struct {
+	Type string    `json:"type"`
+	Text slackText `json:"text"`
+}
+
+type slackText struct {
+	Type  string `json:"type"`
+	Text  string `json:"text"`
+	Emoji bool   `json:"emoji"`
+}
+
+func forSlack(n api.Notification) slackMessage {
+	m := slackMessage{Text: n.Data.Execution.ID + ": " + n.Type, Parse: "none"}
+	for _, text := range []string{n.Data.Text, n.Data.Detail, strings.Join(n.Data.Commands, "\n")} {
+		if text != "" {
+			m.Blocks = append(m.Blocks, slackSection{"section", slackText{Type: "plain_text", Text: slackEscape(text)}})
+		}
+	}
+	return m
+}
+
+var slackControls = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// slackEscape disarms mentions and links, and cuts the result to fit, never inside an escape.
+func slackEscape(text string) string {
+	text = execution.Cut(slackControls.Replace(text), maxSlackText)
+	if open := strings.LastIndexByte(text, '&'); open > strings.LastIndexByte(text, ';') {
+		return text[:open] + "…"
+	}
+	return text
+}

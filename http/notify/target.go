@@ -1,0 +1,124 @@
+package notify
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+const (
+	formatStandard = "standard"
+	formatSlack    = "slack"
+)
+
+// A Target is one receiver, as the config has it.
+type Target struct {
+	URL       string   `json:"url"`
+	URLEnv    string   `json:"url_env"`
+	Format    string   `json:"format"`
+	SecretEnv string   `json:"secret_env"`
+	Events    []string `json:"events"`
+}
+
+// Targets is the config's list.
+type Targets []Target
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// Validate notes the flaws of the list at path. It reads no variable, and quotes no URL.
+func (ts Targets) Validate(flaws *fault.List, path string) {
+	for i, t := range ts {
+		at := fmt.Sprintf("%s[%d]", path, i)
+		t.validateAddress(flaws, at)
+		t.validateFormat(flaws, at)
+		t.validateEvents(flaws, at)
+		if first := slices.IndexFunc(ts, func(other Target) bool { return other.address() == t.address() }); first < i {
+			flaws.Add(at, "the same target as %s[%d]; list all its events there", path, first)
+		}
+	}
+}
+
+func (t Target) validateAddress(flaws *fault.List, at string) {
+	switch {
+	case (t.URL == "") == (t.URLEnv == ""):
+		flaws.Add(at, "give either url or url_env")
+	case t.URL != "" && !isHTTP(t.URL):
+		flaws.Add(at+".url", "want an address that starts with http:// or https://")
+	case t.URLEnv != "" && !variableName.MatchString(t.URLEnv):
+		flaws.Add(at+".url_env", "want the name of a variable, not its value")
+	}
+}
+
+func (t Target) validateFormat(flaws *fault.List, at string) {
+	switch {
+	case t.format() != formatStandard && t.format() != formatSlack:
+		flaws.Add(at+".format", "unknown format %.40q; the formats are standard and slack", t.Format)
+	case t.format() == formatSlack && t.SecretEnv != "":
+		flaws.Add(at+".secret_env", "Slack takes no signature; its URL is the secret, and url_env keeps that out of this file")
+	case t.format() == formatStandard && t.SecretEnv == "":
+		flaws.Add(at+".secret_env", "the standard format is signed; name the variable that holds the secret")
+	case t.SecretEnv != "" && !variableName.MatchString(t.SecretEnv):
+		flaws.Add(at+".secret_env", "want the name of a variable, not its value")
+	}
+}
+
+func (t Target) validateEvents(flaws *fault.List, at string) {
+	if t.Events != nil && len(t.Events) == 0 {
+		flaws.Add(at+".events", "list at least one event, or leave events out for %s", strings.Join(Target{}.events(), " and "))
+	}
+	known := new(execution.State).Registry().Types()
+	for i, name := range t.Events {
+		if !slices.Contains(known, name) {
+			flaws.Add(fmt.Sprintf("%s.events[%d]", at, i), "unknown event %.60q; the events are %s", name, strings.Join(known, ", "))
+		}
+	}
+}
+
+// Secrets returns the targets' secrets as NAME=value, under names that a
+// secret.Redactor takes for secret whatever the variables are called.
+func (ts Targets) Secrets(environ []string) (secrets []string) {
+	for _, t := range ts {
+		if t.SecretEnv != "" {
+			secrets = append(secrets, "NOTIFY_SECRET="+lookup(environ, t.SecretEnv))
+		}
+		if t.URLEnv != "" || t.format() == formatSlack {
+			secrets = append(secrets, "NOTIFY_URL_SECRET="+t.url(environ))
+		}
+	}
+	return secrets
+}
+
+func (t Target) format() string { return cmp.Or(t.Format, formatStandard) }
+
+func (t Target) events() []string {
+	if t.Events == nil {
+		return []string{"approval.requested", "execution.ended"}
+	}
+	return t.Events
+}
+
+// address is what makes a target the same from one start to the next. It has a
+// variable's name and not its value, so that a mended URL gets what is owed.
+func (t Target) address() string { return t.format() + " " + cmp.Or(t.URL, "$"+t.URLEnv) }
+
+func (t Target) url(environ []string) string { return cmp.Or(t.URL, lookup(environ, t.URLEnv)) }
+
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
+func lookup(environ []string, name string) string {
+	for _, entry := range environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
