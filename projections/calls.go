@@ -48,7 +48,7 @@ func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, i
 		case execution.ReportToolCalled:
 			return c.insert(ctx, index, state.ReportedCall(e))
 		case execution.ReportToolFinished:
-			return c.finished(ctx, id, e.AsFinished())
+			return c.reportedEnd(ctx, id, e.AsFinished())
 		}
 	case *execution.ApprovalRequested:
 		return c.approval(ctx, index, state.Approval(e.ID))
@@ -85,6 +85,18 @@ func (c callsView) insert(ctx context.Context, index int64, v execution.CallSumm
 
 func (c callsView) finished(ctx context.Context, id string, e *execution.ToolFinished) error {
 	_, err := c.change(ctx, func(v *execution.CallSummary) bool { return v.Finished(e) }, "execution = ? AND call_id = ? ORDER BY seq DESC LIMIT 1", id, e.CallID)
+	return err
+}
+
+// reportedEnd gives the end of X to that call, or to the latest open one named
+// X#ANYTHING: a host without call ids can say only what the call was. A call that
+// the gate stopped keeps its status when its host calls that a failure.
+func (c callsView) reportedEnd(ctx context.Context, id string, e *execution.ToolFinished) error {
+	_, err := c.change(ctx, func(v *execution.CallSummary) bool {
+		stopped := v.Status != execution.CallAllowed && !v.Reported
+		return (!stopped || e.Status != execution.CallFailed) && v.Finished(e)
+	}, `execution = ? AND call_id >= ? AND call_id < ? AND (call_id = ? OR call_id > ? AND view ->> 'status' IN ('allowed', 'reported'))
+		ORDER BY seq DESC LIMIT 1`, id, e.CallID, e.CallID+"$", e.CallID, e.CallID+"#")
 	return err
 }
 
