@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/turnlog/turnlog/commands/runner/agent"
+	"github.com/turnlog/turnlog/commands/runner/jsonfile"
 )
 
 const (
@@ -47,7 +48,15 @@ func (e entry) text() string {
 	return string(text)
 }
 
-// check finds what would make Cursor drop, without a word, every hook of the file.
+// CheckHooks finds what would make Cursor drop, without a word, every hook of a file.
+func CheckHooks(text []byte) error {
+	var f hooksFile
+	if err := json.Unmarshal(text, &f); err != nil {
+		return err
+	}
+	return f.check()
+}
+
 func (f hooksFile) check() error {
 	if f.Version != 1 {
 		return errors.New(`"version" is not 1`)
@@ -99,23 +108,20 @@ func withGate(text []byte, gate entry) (amended []byte, inserted string, err err
 	if text = bytes.TrimPrefix(text, []byte(bom)); len(bytes.TrimSpace(text)) == 0 {
 		text = []byte(noHooks)
 	}
-	var file hooksFile
-	if err := json.Unmarshal(text, &file); err != nil {
-		return nil, "", err
-	} else if err := file.check(); err != nil {
+	if err := CheckHooks(text); err != nil {
 		return nil, "", err
 	}
 	inserted = gate.text()
-	into, found := locate(text, "/hooks/"+gateEvent)
+	into, found := jsonfile.Locate(text, "/hooks/"+gateEvent)
 	if !found {
 		inserted = `"` + gateEvent + `":[` + inserted + "]"
-		into, found = locate(text, "/hooks")
+		into, found = jsonfile.Locate(text, "/hooks")
 	}
-	if !found || file.Hooks == nil {
+	if !found {
 		return nil, "", errors.New(`"hooks" is not an object`)
 	}
-	head := bytes.TrimRight(text[:into.end-1], blanks)
-	if len(head) > into.start+1 {
+	head := bytes.TrimRight(text[:into.End-1], jsonfile.Blanks)
+	if len(head) > into.Start+1 {
 		inserted = "," + inserted
 	}
 	return slices.Concat(head, []byte(inserted), text[len(head):]), inserted, nil
@@ -130,12 +136,12 @@ func withoutGate(text []byte, inserted, command string) []byte {
 	}
 	// The file may have been formatted anew.
 	for i := 0; ; {
-		at, found := locate(body, jsontext.Pointer(fmt.Sprintf("/hooks/%s/%d", gateEvent, i)))
+		at, found := jsonfile.Locate(body, jsontext.Pointer(fmt.Sprintf("/hooks/%s/%d", gateEvent, i)))
 		if !found {
 			return slices.Concat(mark, body)
 		}
-		if e, _ := agent.Decode[entry](body[at.start:at.end]); e.Command == command {
-			body = cutElement(body, at)
+		if e, _ := agent.Decode[entry](body[at.Start:at.End]); e.Command == command {
+			body = jsonfile.Cut(body, at)
 		} else {
 			i++
 		}

@@ -1,0 +1,48 @@
+package jsonfile
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var (
+	indentedName = regexp.MustCompile(`(?m)^([ \t]+)"`)
+	lastIndent   = regexp.MustCompile(`([ \t]*)[^\n]*$`)
+)
+
+// Append adds a value at the end of a list, or under a plain name at the end of
+// an object, with the indentation and the line ends that text has.
+func Append(text []byte, into Span, name string, value jsontext.Value) []byte {
+	plain := Uncomment(text)
+	last := len(bytes.TrimRight(plain[:into.End-1], Blanks))
+	end := len(bytes.TrimRight(text[:into.End-1], Blanks)) // past any comments
+	var added, closing, comma string
+	if last > into.Start+1 {
+		comma = ","
+	}
+	if name != "" {
+		name = strconv.Quote(name) + ": "
+	}
+	if !bytes.Contains(bytes.TrimSpace(text), []byte("\n")) && len(bytes.TrimSpace(plain)) > len("{}") {
+		added = name + string(value)
+	} else {
+		step, outer := "  ", string(lastIndent.FindSubmatch(text[bytes.LastIndexByte(text[:into.Start], '\n')+1 : into.Start])[1])
+		if first := indentedName.FindSubmatch(plain); first != nil {
+			step = string(first[1])
+		}
+		value = value.Clone()
+		_ = value.Indent(jsontext.WithIndent(step), jsontext.WithIndentPrefix(outer+step)) // it is JSON
+		if added = "\n" + outer + step + name + string(value); !bytes.Contains(text[into.Start:into.End], []byte("\n")) && comma == "" {
+			closing = "\n" + outer
+		}
+	}
+	if added += closing; bytes.Contains(text, []byte("\r\n")) {
+		added = strings.ReplaceAll(added, "\n", "\r\n")
+	}
+	return slices.Concat(text[:last], []byte(comma), text[last:end], []byte(added), text[end:])
+}
