@@ -11,6 +11,8 @@ import (
 	"github.com/turnlog/turnlog/cmd/service"
 )
 
+const defaultAddress = "127.0.0.1:7878"
+
 // shutdownGrace lets a turn that is nearly over finish before the rest are interrupted.
 const shutdownGrace = time.Second
 
@@ -19,7 +21,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Use: "serve", Short: "Run the service", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context()) },
 	}
-	a.serviceFlags(cmd, "127.0.0.1:7878")
+	a.serviceFlags(cmd, defaultAddress)
 	return cmd
 }
 

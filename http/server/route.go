@@ -18,6 +18,8 @@ import (
 type route struct {
 	id, pattern, summary string
 	role                 access.Role
+	// orRole, if it is set, is let in too.
+	orRole access.Role
 	// ownTurn lets in an agent's token, for the execution in the path.
 	ownTurn bool
 	public  bool
@@ -66,7 +68,7 @@ func (s *server) authorize(ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	p, err := s.authenticate(ctx)
-	if err == nil && !p.Role.Includes(r.role) && (!r.ownTurn || p.Execution == "" || p.Execution != ctx.Param("id")) {
+	if err == nil && !p.Role.Includes(r.role) && !p.Role.Includes(r.orRole) && (!r.ownTurn || p.Execution == "" || p.Execution != ctx.Param("id")) {
 		err = fault.New(fault.Forbidden, "the token %s has the role %s, and this needs %s", p.Name, p.Role, r.needs())
 	}
 	if err != nil {
@@ -89,6 +91,8 @@ func (r route) needs() string {
 	switch {
 	case r.role == "":
 		return own
+	case r.orRole != "":
+		return "the role " + string(r.role) + " or " + string(r.orRole)
 	case r.ownTurn:
 		return "the role " + string(r.role) + ", or " + own
 	}

@@ -57,6 +57,7 @@ func New(config Config) http.Handler {
 	s.steeringRoutes()
 	s.approvalRoutes()
 	s.reportRoutes()
+	s.hookRoutes()
 	s.eventRoutes()
 	s.tokenRoutes()
 	s.healthRoutes()

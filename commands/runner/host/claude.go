@@ -20,6 +20,19 @@ func denyPreToolUse(reason string) preToolUseReply {
 
 // A pending call is denied, not deferred: Claude ignores a deferral among parallel calls.
 var claude = Host{
+	Name: "claude",
+	Settings: Settings{variable: "CLAUDE_CONFIG_DIR", folder: ".claude", file: "settings.json", gate: func(h *Handler) { h.OnFailure = "block" },
+		Advice: "Sessions that start from now on are attached, unless they run with --bare or disableAllHooks."},
+	events: map[string]string{
+		"SessionStart":       execution.ReportStarted,
+		"UserPromptSubmit":   execution.ReportTurnStarted,
+		"PreToolUse":         execution.ReportToolCalled,
+		"PostToolUse":        execution.ReportToolFinished,
+		"PostToolUseFailure": execution.ReportToolFinished,
+		"Stop":               execution.ReportTurnFinished,
+		"StopFailure":        execution.ReportTurnFinished,
+		"SessionEnd":         execution.ReportEnded,
+	},
 	event: "PreToolUse",
 	allow: `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}` + "\n",
 	deny: func(a execution.Answer) any {

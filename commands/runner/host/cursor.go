@@ -10,6 +10,27 @@ type cursorReply struct {
 }
 
 var cursor = Host{
+	Name: "cursor",
+	Settings: Settings{folder: ".cursor", file: "hooks.json", Flat: true, gate: func(h *Handler) { h.FailClosed = true },
+		Advice: "Restart Cursor if it is running."},
+	quiet: func(event string) string {
+		switch event {
+		case "preToolUse", "":
+			return `{"permission":"allow"}`
+		case "beforeSubmitPrompt":
+			return `{"continue":true}`
+		}
+		return "{}"
+	},
+	events: map[string]string{
+		"sessionStart":       execution.ReportStarted,
+		"beforeSubmitPrompt": execution.ReportTurnStarted,
+		"preToolUse":         execution.ReportToolCalled,
+		"postToolUse":        execution.ReportToolFinished,
+		"postToolUseFailure": execution.ReportToolFinished,
+		"stop":               execution.ReportTurnFinished,
+		"sessionEnd":         execution.ReportEnded,
+	},
 	event: "preToolUse",
 	allow: `{"permission":"allow"}` + "\n",
 	deny:  func(a execution.Answer) any { return cursorReply{"deny", a.Reason, a.Reason} },

@@ -1,5 +1,5 @@
-// Package host knows the hooks of each agent host: what a hook is sent before a
-// tool runs, and how it has to answer. Each host is a file.
+// Package host knows the hooks of each agent host: where they are set, what
+// they are sent, and how they have to answer. Each host is a file.
 package host
 
 import (
@@ -19,6 +19,12 @@ import (
 // A Host is an agent CLI that runs hooks. Every one of them lets a tool run when
 // its hook crashes or says nothing, so a denial has to be said in its own words.
 type Host struct {
+	Name     string
+	Settings Settings
+	// events has the type of report for each hook that is of use.
+	events map[string]string
+	// quiet is what leaves an event to the host, if that is not silence.
+	quiet func(event string) string
 	// event is the name of its hook before a tool.
 	event string
 	// allow is what it takes for a yes, and deny for a no.
@@ -46,6 +52,10 @@ type payload struct {
 	Dir    string         `json:"cwd"`
 }
 
+func (p payload) call() execution.CallRequest {
+	return execution.CallRequest{CallID: p.CallID, Call: policy.Call{Tool: p.Tool, Args: p.Input, Dir: p.Dir}}
+}
+
 // Call reads a hook's payload. The id is "" where the host gives none.
 func (h Host) Call(text []byte) (execution.CallRequest, error) {
 	var p payload
@@ -57,7 +67,7 @@ func (h Host) Call(text []byte) (execution.CallRequest, error) {
 	case p.Tool == "":
 		return execution.CallRequest{}, errors.New("the hook's payload names no tool")
 	}
-	return execution.CallRequest{CallID: p.CallID, Call: policy.Call{Tool: p.Tool, Args: p.Input, Dir: p.Dir}}, nil
+	return p.call(), nil
 }
 
 // Refusal starts every reason that the gate gives, so that a driver can tell it from another hook's.
@@ -71,4 +81,25 @@ func (h Host) Reply(a execution.Answer) []byte {
 	a.Reason = Refusal + a.Reason
 	text, _ := json.Marshal(h.deny(a), jsontext.AllowInvalidUTF8(true)) // it holds only text
 	return append(text, '\n')
+}
+
+// NoObjection returns what a hook prints to leave an event to the host's own rules.
+func (h Host) NoObjection(event string) []byte {
+	if h.quiet == nil {
+		return nil
+	}
+	return []byte(h.quiet(event) + "\n")
+}
+
+// ReplyAttached is Reply for an agent that somebody else started. Only a person's
+// approval goes beyond what the host would permit, and nobody will resume a cut turn.
+func (h Host) ReplyAttached(a execution.Answer) []byte {
+	switch {
+	case a.Decision == execution.DecisionAllow && a.ApprovalID == "":
+		return h.NoObjection(h.event)
+	case a.Decision == execution.DecisionPending:
+		a.Decision = execution.DecisionDeny
+		a.Reason = "this call waits for a person, who can run `turnlog approve " + a.ApprovalID + "`. Do not work round it: tell the user, and make the same call again once it is approved"
+	}
+	return h.Reply(a)
 }

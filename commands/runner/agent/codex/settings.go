@@ -10,7 +10,6 @@ import (
 
 	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/host"
-	"github.com/turnlog/turnlog/domain/policy"
 )
 
 // fixed outranks the user's and the repository's config, and changes neither.
@@ -69,14 +68,7 @@ func commandLine(c *agent.Call) ([]string, error) {
 	return argv, err
 }
 
-// denyByExit turns all but a silent success into exit code 2. Codex would take a
-// crash for a yes, and also a denial that follows anything printed by the user's
-// shell as it starts.
-const denyByExit = `said=$("$@") && test -z "$said" && exit; printf %s "${said:-` + host.Refusal + `the gate gave no answer, so the call is denied}" >&2; exit 2`
-
-func gateCommand(h agent.Hook) string {
-	return policy.Quote("/bin/sh", "-c", denyByExit, "sh") + " " + h.Command("codex")
-}
+func gateCommand(h agent.Hook) string { return host.DenyByExit(h.Command("codex")) }
 
 // tomlString relies on TOML having all the escapes that JSON writes.
 func tomlString(text string) string {

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/cmd/attach"
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/commands/runner/host"
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+func settingsCommand(use, short string, do func(context.Context, host.Host, *attach.File) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: oneHost, ValidArgs: host.Names(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h, _ := host.Named(args[0])
+			file, err := attach.Open(h)
+			if err != nil {
+				return err
+			}
+			return do(cmd.Context(), h, file)
+		}}
+}
+
+func (a *app) installCommand() *cobra.Command {
+	var gate bool
+	cmd := settingsCommand("install HOST [--gate]", "Add hooks to your settings of an agent, so that its sessions are recorded",
+		func(ctx context.Context, h host.Host, file *attach.File) error { return a.install(ctx, h, file, gate) })
+	cmd.Flags().BoolVar(&gate, "gate", false, "also put its tool calls under the service's policy and approvals")
+	return cmd
+}
+
+func (a *app) install(ctx context.Context, h host.Host, file *attach.File, gate bool) error {
+	executable, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	text, err := file.WithHooks(executable, gate)
+	if err != nil {
+		return err
+	}
+	return a.withSession(ctx, service.Answer, func(s *session) error {
+		link, err := a.saveLink(ctx, s)
+		if err != nil {
+			return err
+		} else if err := file.Install(text); err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stdout, "The hooks are in %s. They report to %s with the token %s.\n%s\n", file.Path, link.URL, link.Name, h.Settings.Advice)
+		if h.Name == "cursor" && file.Linked() {
+			fmt.Fprintln(a.stdout, "That file is a symbolic link, so Cursor may run none of its hooks; put a copy in its place.")
+		}
+		if !s.lasting && gate {
+			fmt.Fprintln(a.stdout, "Start `turnlog serve`: until it runs, every tool call is denied.")
+		} else if !s.lasting {
+			fmt.Fprintln(a.stdout, "Start `turnlog serve`: until it runs, the hooks keep their reports for later.")
+		}
+		return nil
+	})
+}
+
+// saveLink keeps the token of an earlier install while it is good. With no
+// lasting service, the link leads to where one would listen.
+func (a *app) saveLink(ctx context.Context, s *session) (attach.Link, error) {
+	link, err := attach.LoadLink()
+	if err != nil {
+		return link, err
+	}
+	if live, err := s.knows(ctx, link); err != nil {
+		return link, err
+	} else if !live {
+		if link, err = s.mintHookToken(ctx); err != nil {
+			return link, err
+		}
+	}
+	if s.lasting {
+		link.URL, link.Certificate = s.URL, ""
+		if server, ok := a.folder().Server(); ok && server.URL == s.URL {
+			certificate, _ := os.ReadFile(server.Certificate) // there is none without TLS
+			link.Certificate = string(certificate)
+		}
+	} else if link.URL == "" {
+		link.URL = "http://" + defaultAddress
+	}
+	return link, link.Save()
+}
+
+// knows reports whether the link's token is a live one of this service.
+func (s *session) knows(ctx context.Context, link attach.Link) (bool, error) {
+	tokens, err := s.Tokens(ctx)
+	if err != nil || !slices.ContainsFunc(tokens.Items, func(t access.Token) bool { return t.Name == link.Name }) {
+		return false, err
+	}
+	asHook := *s.Client
+	asHook.Token = link.Token
+	err = asHook.ReportHook(ctx, "claude", rand.Text(), time.Now(), []byte(`{"hook_event_name":"None"}`))
+	if fault.CodeOf(err) == fault.Unauthenticated {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// mintHookToken prefers the same name each time, since only that name can go on with a session.
+func (s *session) mintHookToken(ctx context.Context) (attach.Link, error) {
+	machine, _ := os.Hostname() // the name will do without it
+	name := fmt.Sprintf("hook-%.100s", regexp.MustCompile(`[^\w.-]`).ReplaceAllString(machine, "-"))
+	secret, err := s.CreateToken(ctx, name, access.Hook)
+	if fault.CodeOf(err) == fault.WrongState {
+		secret, err = s.CreateToken(ctx, name+"-"+rand.Text()[:6], access.Hook)
+	}
+	return attach.Link{Name: secret.Name, Token: secret.Token}, err
+}
+
+func (a *app) uninstallCommand() *cobra.Command {
+	return settingsCommand("uninstall HOST", "Take Turnlog's hooks out of your settings of an agent", a.uninstall)
+}
+
+func (a *app) uninstall(ctx context.Context, _ host.Host, file *attach.File) error {
+	changed, last, err := file.Uninstall()
+	if err != nil {
+		return err
+	}
+	if changed {
+		fmt.Fprintf(a.stdout, "The hooks are out of %s.\n", file.Path)
+	} else {
+		fmt.Fprintf(a.stdout, "%s has no hooks of Turnlog's.\n", file.Path)
+	}
+	link, err := attach.LoadLink()
+	if err != nil || !last || link.Token == "" {
+		return err
+	}
+	return a.withSession(ctx, service.Answer, func(s *session) error { return a.retire(ctx, s, link) })
+}
+
+// retire sends what is spooled, and revokes the token.
+func (a *app) retire(ctx context.Context, s *session, link attach.Link) error {
+	live, err := s.knows(ctx, link)
+	if err != nil {
+		return err
+	} else if !live {
+		fmt.Fprintf(a.stdout, "The token %s is not live here. If it is another service's, run `turnlog token revoke %[1]s` for %s.\n", link.Name, link.URL)
+		return link.Forget()
+	}
+	asHook := *s.Client
+	asHook.Token = link.Token
+	if err := link.Spool().Flush(ctx, sender(ctx, &asHook)); err != nil {
+		fmt.Fprintf(a.stdout, "Some spooled reports are lost: %s\n", printable(err.Error()))
+	}
+	if err := s.RevokeToken(ctx, link.Name); err != nil {
+		return errors.Join(errors.New("the hooks' token is still live; run this again"), err)
+	}
+	fmt.Fprintf(a.stdout, "The token %s is revoked.\n", link.Name)
+	return link.Forget()
+}

@@ -1,0 +1,84 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/commands/runner/host"
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/document"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+func (s *server) hookRoutes() {
+	handle(s, route{id: "take-hook", pattern: "POST /v1/hooks/{host}", role: access.Hook, orRole: access.Operator, body: reflect.TypeFor[jsontext.Value](),
+		summary: "Take a hook's payload from an agent that Turnlog did not start, and answer in its host's format"}, s.takeHook)
+}
+
+type hookInput struct {
+	Write
+	Host  string    `path:"host" doc:"claude, codex, cursor or gemini"`
+	Time  time.Time `query:"time" doc:"When the hook ran, if not now"`
+	Gate  bool      `query:"gate" doc:"Decide on a tool call, and do not only record it"`
+	Plain bool      `query:"plain" doc:"Give the gate's answer as decision, approval_id and reason"`
+}
+
+func (in *hookInput) parse() (host.Host, host.Hook, error) {
+	h, ok := host.Named(in.Host)
+	if !ok {
+		return h, host.Hook{}, fault.New(fault.NotFound, "there is no host %.40q; the hosts are %s", in.Host, strings.Join(host.Names(), ", "))
+	}
+	raw, err := in.read(execution.MaxCallBytes)
+	if err != nil {
+		return h, host.Hook{}, err
+	} else if len(raw) <= execution.MaxCallBytes {
+		raw = host.Mend(raw)
+	}
+	doc, err := document.ParseJSON("", raw, execution.MaxCallBytes)
+	if err != nil {
+		return h, host.Hook{}, err
+	}
+	hook, err := h.Read(doc.JSON())
+	return h, hook, err
+}
+
+func (s *server) takeHook(ctx context.Context, in *hookInput) (*reply[jsontext.Value], error) {
+	at, gated := cmp.Or(in.Time, time.Now()), false
+	h, hook, err := in.parse()
+	if err == nil && in.Gate {
+		gated, err = hook.Gated()
+	}
+	if err != nil {
+		return nil, err
+	}
+	actor, key := principal(ctx).Name, cmp.Or(in.Key, rand.Text())
+	source := execution.Source{Name: "hook:" + actor, Hooks: true, Silence: execution.DefaultSilence, Dir: hook.Dir}
+	if !gated {
+		return hookReply(h.NoObjection(hook.Event)), s.Commands.Attach(ctx, actor, source, hook.Notices(key, at))
+	}
+	answer, err := s.Commands.CallToolAttached(ctx, actor, source, hook.Execution, hook.Call(key))
+	if err != nil {
+		return nil, err
+	}
+	if in.Plain {
+		text, err := json.Marshal(answer)
+		return hookReply(text), err
+	}
+	return hookReply(h.ReplyAttached(answer)), nil
+}
+
+// hookReply says silence in JSON.
+func hookReply(text []byte) *reply[jsontext.Value] {
+	if len(text) == 0 {
+		text = []byte("{}")
+	}
+	return &reply[jsontext.Value]{text}
+}
