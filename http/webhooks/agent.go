@@ -1,0 +1,23 @@
+package webhooks
+
+import (
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/turnlog/turnlog/domain/execution"
+)
+
+func readAgent(h http.Header, body []byte) (Delivery, error) {
+	d := Delivery{ID: standardID(h)}
+	data, err := eventData(h, body)
+	switch {
+	case err != nil:
+	case data.Kind() == '[':
+		err = json.Unmarshal(data, &d.Notices)
+	default:
+		d.Notices = make([]execution.Notice, 1)
+		err = json.Unmarshal(data, &d.Notices[0])
+	}
+	return d, err
+}

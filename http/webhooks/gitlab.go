@@ -1,0 +1,154 @@
+package webhooks
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/ci"
+)
+
+// gitLabVerifier takes a secret of the form whsec_… for a signing token, and any other for a secret token.
+func gitLabVerifier(secret string) (verifier, error) {
+	if strings.HasPrefix(secret, "whsec_") {
+		return standardVerifier(secret)
+	}
+	want := sha256.Sum256([]byte(secret))
+	return func(h http.Header, _ []byte) error {
+		if got := sha256.Sum256([]byte(h.Get("X-Gitlab-Token"))); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			return errors.New("X-Gitlab-Token is not the source's secret")
+		}
+		return nil
+	}, nil
+}
+
+func readGitLab(h http.Header, body []byte) (d Delivery, err error) {
+	var event struct {
+		Kind string `json:"object_kind"`
+	}
+	d.ID = cmp.Or(standardID(h), h.Get("Idempotency-Key"), h.Get("X-Gitlab-Event-UUID"))
+	switch err = decodeForeign(body, &event); {
+	case err != nil:
+	case event.Kind == "pipeline":
+		var hook gitLabPipelineHook
+		err = decodeForeign(body, &hook)
+		d.Reports = hook.reports()
+	case event.Kind == "build":
+		var hook gitLabJobHook
+		err = decodeForeign(body, &hook)
+		d.Reports = []ci.Report{hook.report()}
+	case event.Kind == "" && (h.Get("X-Gitlab-Event") == "Pipeline Hook" || h.Get("X-Gitlab-Event") == "Job Hook"):
+		err = errors.New("the payload has no object_kind")
+	}
+	return d, err
+}
+
+type gitLabProject struct {
+	Path string `json:"path_with_namespace"`
+	URL  string `json:"web_url"`
+}
+
+// A gitLabRun is a job or a pipeline.
+type gitLabRun struct {
+	ID         int64  `json:"id"`
+	Name       string `json:"name"`
+	Status     string `json:"status"`
+	FinishedAt string `json:"finished_at"`
+}
+
+// report takes the kind job or pipeline.
+func (r gitLabRun) report(kind string, project gitLabProject, sha, lane string) ci.Report {
+	return ci.Report{
+		Commit: ci.Commit{Repo: project.Path, SHA: sha}, Name: r.Name, Verdict: gitLabVerdict(r.Status),
+		URL: fmt.Sprintf("%s/-/%ss/%d", project.URL, kind, r.ID), Family: "gitlab-" + kind, Run: r.ID, Lane: lane, Time: gitLabTime(r.FinishedAt),
+	}
+}
+
+type gitLabJobHook struct {
+	SHA        string        `json:"sha"`
+	ID         int64         `json:"build_id"`
+	Name       string        `json:"build_name"`
+	Status     string        `json:"build_status"`
+	FinishedAt string        `json:"build_finished_at"`
+	Pipeline   int64         `json:"pipeline_id"`
+	Project    gitLabProject `json:"project"`
+	Repository struct {
+		Homepage string `json:"homepage"`
+	} `json:"repository"`
+}
+
+func (j gitLabJobHook) report() ci.Report {
+	if home, err := url.Parse(j.Repository.Homepage); j.Project.Path == "" && err == nil {
+		j.Project = gitLabProject{strings.Trim(home.Path, "/"), j.Repository.Homepage}
+	}
+	return gitLabRun{j.ID, j.Name, j.Status, j.FinishedAt}.report("job", j.Project, j.SHA, gitLabPipelineLane(j.Pipeline))
+}
+
+func gitLabPipelineLane(id int64) string { return fmt.Sprintf("pipeline:%d", id) }
+
+type gitLabPipelineHook struct {
+	Pipeline struct {
+		gitLabRun
+		SHA    string `json:"sha"`
+		Ref    string `json:"ref"`
+		Source string `json:"source"`
+	} `json:"object_attributes"`
+	Project gitLabProject `json:"project"`
+	Jobs    []gitLabRun   `json:"builds"`
+}
+
+// reports has the jobs, and the pipeline both as "pipeline" and by its own name.
+// A later pipeline of one ref and source replaces an earlier one. A child
+// pipeline replaces none, and does not speak for the whole.
+func (h gitLabPipelineHook) reports() (reports []ci.Report) {
+	p := h.Pipeline
+	lane, names := p.Source+":"+p.Ref, []string{"pipeline"}
+	if p.Source == "parent_pipeline" {
+		lane, names = gitLabPipelineLane(p.ID), nil
+	}
+	if p.Name != "" && p.Name != "pipeline" {
+		names = append(names, p.Name)
+	}
+	whole := p.report("pipeline", h.Project, p.SHA, lane)
+	for _, job := range h.Jobs {
+		reports = append(reports, job.report("job", h.Project, p.SHA, lane))
+		// A retry keeps the pipeline's id, but makes a new job.
+		whole.Attempt = max(whole.Attempt, job.ID)
+	}
+	for _, whole.Name = range names {
+		reports = append(reports, whole)
+	}
+	return reports
+}
+
+func gitLabVerdict(status string) ci.Verdict {
+	switch status {
+	case "success":
+		return ci.Success
+	case "failed":
+		return ci.Failure
+	case "canceled":
+		return ci.Canceled
+	case "skipped":
+		return ci.Skipped
+	case "created", "waiting_for_resource", "preparing", "waiting_for_callback", "pending", "running", "canceling", "manual", "scheduled":
+		return ci.Pending
+	}
+	return ci.Unknown
+}
+
+// gitLabTime gives whole seconds, which all hooks have. A layout that it does not know is no time.
+func gitLabTime(text string) time.Time {
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05 UTC", "2006-01-02 15:04:05 -0700"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t.Truncate(time.Second)
+		}
+	}
+	return time.Time{}
+}

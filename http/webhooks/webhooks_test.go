@@ -1,0 +1,191 @@
+package webhooks
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/turnlog/turnlog/domain/ci"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+)
+
+const sha = "0123456789abcdef0123456789abcdef01234567"
+
+func header(pairs ...string) http.Header {
+	h := http.Header{}
+	for i := 0; i < len(pairs); i += 2 {
+		h.Set(pairs[i], pairs[i+1])
+	}
+	return h
+}
+
+// read returns a body's reports as they would be stored.
+func read(t *testing.T, format, body string, headers ...string) (reports []ci.Report) {
+	t.Helper()
+	d, err := formats[format].read(header(headers...), []byte(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range d.Reports {
+		if r, err = r.Normal(); err != nil {
+			t.Fatal(err)
+		}
+		reports = append(reports, r)
+	}
+	return reports
+}
+
+func verdicts(reports []ci.Report) string {
+	var parts []string
+	for _, r := range reports {
+		parts = append(parts, r.Name+"="+string(r.Verdict))
+	}
+	return strings.Join(parts, " ")
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+func TestSignatures(t *testing.T) {
+	// The published vectors of GitHub and of Standard Webhooks.
+	const (
+		hubSecret, hubBody = "It's a Secret to Everybody", "Hello, World!"
+		hubSignature       = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
+		secret, body, id   = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", `{"test": 2432232314}`, "msg_p5jXN8AQM9LWM0D4loKWxJek"
+	)
+	hook, _ := standardwebhooks.NewWebhook(secret)
+	signedAt := func(at time.Time) http.Header {
+		signature, _ := hook.Sign(id, at, []byte(body))
+		return header("Webhook-Id", id, "Webhook-Timestamp", strconv.FormatInt(at.Unix(), 10), "Webhook-Signature", "v1,b2xk "+signature)
+	}
+	stale, fresh := signedAt(time.Unix(1614265330, 0)), signedAt(time.Now())
+	equal(t, "signature", stale.Get("Webhook-Signature"), "v1,b2xk v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=")
+	for name, c := range map[string]struct {
+		format, secret, body string
+		header               http.Header
+		genuine              bool
+	}{
+		"github":                         {"github", hubSecret, hubBody, header("X-Hub-Signature-256", hubSignature), true},
+		"github, altered":                {"github", hubSecret, hubBody + " ", header("X-Hub-Signature-256", hubSignature), false},
+		"github, unsigned":               {"github", hubSecret, hubBody, header(), false},
+		"github, SHA-1":                  {"github", hubSecret, hubBody, header("X-Hub-Signature-256", "sha1=01dc10d0c83e72ed246219cdd91669667fe2ca59"), false},
+		"ci":                             {"ci", secret, body, fresh, true},
+		"ci, stale":                      {"ci", secret, body, stale, false},
+		"agent, altered":                 {"agent", secret, body + " ", fresh, false},
+		"gitlab, signed":                 {"gitlab", secret, body, fresh, true},
+		"gitlab, signing key as a token": {"gitlab", secret, body, header("X-Gitlab-Token", secret), false},
+		"gitlab, token":                  {"gitlab", "a token", body, header("X-Gitlab-Token", "a token", "Webhook-Id", id), true},
+		"gitlab, wrong token":            {"gitlab", "a token", body, header("X-Gitlab-Token", "a toke"), false},
+		"gitlab, signed for a token":     {"gitlab", strings.TrimPrefix(secret, "whsec_"), body, fresh, false},
+	} {
+		source, err := New(c.format, c.secret)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = source.Receive(c.header, []byte(c.body))
+		equal(t, name, fault.CodeOf(err) != fault.Unauthenticated, c.genuine)
+	}
+}
+
+func gitHubJob(event, action, conclusion string) string {
+	return fmt.Sprintf(`{"action": %q, "repository": {"full_name": "Acme/Shop"}, %q: {"id": 5, "run_id": 6, "run_attempt": 2, "check_suite": {"id": 7},
+		"workflow_id": 8, "event": "push", "app": {"slug": "an-app"}, "head_sha": %q, "name": "a + b", "status": "completed", "conclusion": %q,
+		"html_url": "https://ci.example/5", "completed_at": "2026-01-02T03:04:05+00:00", "updated_at": "2026-01-02T03:04:05Z"}}`, action, event, sha, conclusion)
+}
+
+func TestGitHubRuns(t *testing.T) {
+	for event, want := range map[string]ci.Report{
+		"workflow_job": {Name: "a + b", Family: "github-job", Lane: "run:6"},
+		"check_run":    {Name: "a + b", Family: "github-job", Lane: "suite:7"},
+		"workflow_run": {Name: "a + b", Family: "github-workflow", Lane: "workflow:8:push", Attempt: 2},
+		"check_suite":  {Name: "an-app", Family: "github-suite", Lane: "suite:5"},
+	} {
+		want.Commit, want.Run, want.Verdict = ci.Commit{Repo: "acme/shop", SHA: sha}, 5, ci.Success
+		want.URL, want.Time = "https://ci.example/5", time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+		body := gitHubJob(event, "completed", "success")
+		equal(t, event, read(t, "github", body, "X-GitHub-Event", event)[0], want)
+		equal(t, event+" as a form", read(t, "github", "payload="+url.QueryEscape(body), "X-GitHub-Event", event)[0], want)
+		equal(t, event+" again", read(t, "github", gitHubJob(event, "rerequested", "success"), "X-GitHub-Event", event)[0].Verdict, ci.Pending)
+		for conclusion, verdict := range map[string]ci.Verdict{
+			"failure": ci.Failure, "timed_out": ci.Failure, "startup_failure": ci.Failure, "skipped": ci.Skipped, "neutral": ci.Neutral,
+			"cancelled":       ci.Canceled,
+			"action_required": ci.Unknown, "stale": ci.Unknown, "": ci.Unknown, "splendid": ci.Unknown,
+		} {
+			equal(t, event+" "+conclusion, read(t, "github", gitHubJob(event, "completed", conclusion), "X-GitHub-Event", event)[0].Verdict, verdict)
+		}
+	}
+}
+
+func TestGitLabRetries(t *testing.T) {
+	const project = `"project": {"path_with_namespace": "acme/web/shop", "web_url": "https://lab.example/acme/web/shop"}`
+	pipeline := func(id int, source string, job int, status string) string {
+		return fmt.Sprintf(`{"object_kind": "pipeline", %s, "object_attributes": {"id": %d, "sha": %q, "ref": "main", "source": %q, "status": %q, "name": null},
+			"builds": [{"id": 1, "name": "lint", "status": "success"}, {"id": %d, "name": "test", "status": %[5]q}]}`, project, id, sha, source, status, job)
+	}
+	job := func(id int, status string) string {
+		return fmt.Sprintf(`{"object_kind": "build", %s, "sha": %q, "pipeline_id": 10, "build_id": %d, "build_name": "test", "build_status": %q}`, project, sha, id, status)
+	}
+	var state ci.State
+	for i, step := range []struct{ body, want string }{
+		{job(2, "failed"), "test=failure"},
+		{pipeline(10, "push", 2, "failed"), "lint=success pipeline=failure test=failure"},
+		{job(3, "running"), "lint=success pipeline=failure test=pending"},
+		{pipeline(10, "push", 3, "manual"), "lint=success pipeline=pending test=pending"},
+		{pipeline(10, "push", 3, "canceled"), "lint=success pipeline=canceled test=canceled"},
+		{pipeline(11, "parent_pipeline", 4, "success"), "lint=success pipeline=canceled test=canceled"},
+		{pipeline(12, "push", 5, "success"), "lint=success pipeline=success test=success"},
+		{pipeline(13, "push", 6, "splendid"), "lint=success pipeline=unknown test=unknown"},
+	} {
+		for _, r := range read(t, "gitlab", step.body) {
+			state.Evolve(event.Meta{}, &ci.Reported{Report: r})
+		}
+		var checks []ci.Report
+		for _, c := range state.Checks() {
+			checks = append(checks, c.Report)
+		}
+		equal(t, fmt.Sprint("step ", i), verdicts(checks), step.want)
+	}
+	equal(t, "URL", read(t, "gitlab", job(2, "failed"))[0].URL, "https://lab.example/acme/web/shop/-/jobs/2")
+	for _, text := range []string{"2026-01-02 03:04:05 UTC", "2026-01-02 05:04:05 +0200", "2026-01-02T03:04:05.678Z"} {
+		equal(t, text, gitLabTime(text).UTC(), time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC))
+	}
+}
+
+func TestPlainJSONAndCloudEventsAreReadAlike(t *testing.T) {
+	const structured = "application/cloudevents+json; charset=utf-8"
+	result := `{"repo": "acme/shop", "sha": "` + sha + `", "name": "test", "verdict": "passed", "family": "github-job"}`
+	notice := `{"id": "1", "execution": "e", "type": "turn.started", "time": "2026-01-02T03:04:05Z"}`
+	for _, mode := range []struct {
+		contentType string
+		wrap        func(data string) string
+	}{
+		{"application/json", func(data string) string { return " " + data }},
+		{structured, func(data string) string { return `{"specversion": "1.0", "data": ` + data + "}" }},
+		{structured, func(data string) string {
+			return `{"data_base64": "` + base64.StdEncoding.EncodeToString([]byte(data)) + `"}`
+		}},
+	} {
+		want := ci.Report{Commit: ci.Commit{Repo: "acme/shop", SHA: sha}, Name: "test", Verdict: ci.Unknown, Family: "ci", Attempt: 1}
+		equal(t, "report", read(t, "ci", mode.wrap(result), "Content-Type", mode.contentType)[0], want)
+		for count, data := range []string{"[]", notice, "[" + notice + "," + notice + "]"} {
+			d, err := readAgent(header("Content-Type", mode.contentType), []byte(mode.wrap(data)))
+			equal(t, "error", err, nil)
+			equal(t, "notices", len(d.Notices), count)
+			for _, n := range d.Notices {
+				equal(t, "type", n.Type, "turn.started")
+			}
+		}
+	}
+}
