@@ -131,7 +131,7 @@ func examineAgents(ctx context.Context, file config.File) []finding {
 		return []finding{judge("agents", "", levelProblem, err)}
 	}
 	defer os.RemoveAll(spool)
-	r := runner.New(runner.Config{Agents: file.Agents, Environ: os.Environ(), Secrets: file.Secrets(os.Environ()), Spool: spool, Executable: executable})
+	r := runner.New(runner.Config{Agents: file.Agents, Environ: file.Inherited(os.Environ()), Secrets: file.Secrets(os.Environ()), Spool: spool, Executable: executable})
 	var findings []finding
 	for _, name := range file.Agents.Names() {
 		p, err := r.Probe(ctx, name)

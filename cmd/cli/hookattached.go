@@ -47,7 +47,7 @@ func (a *app) attachedHook(ctx context.Context, h host.Host, in io.Reader, gate,
 		_, err = within(ctx, func() (struct{}, error) { return struct{}{}, a.reportHook(ctx, h, p, installed) })
 	}
 	if err != nil && isTerminal(a.stderr) { // Gemini would show it to its user at every step
-		fmt.Fprintln(a.stderr, "turnlog: "+printable(err.Error()))
+		fmt.Fprintln(a.stderr, "turnlog: "+execution.Printable(err.Error()))
 	}
 	return h.NoObjection(p.Event)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/turnlog/turnlog/cmd/service"
 	"github.com/turnlog/turnlog/commands/runner/host"
 	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 )
 
@@ -153,7 +154,7 @@ func (a *app) retire(ctx context.Context, s *session, link attach.Link) error {
 	asHook := *s.Client
 	asHook.Token = link.Token
 	if err := link.Spool().Flush(ctx, sender(ctx, &asHook)); err != nil {
-		fmt.Fprintf(a.stdout, "Some spooled reports are lost: %s\n", printable(err.Error()))
+		fmt.Fprintf(a.stdout, "Some spooled reports are lost: %s\n", execution.Printable(err.Error()))
 	}
 	if err := s.RevokeToken(ctx, link.Name); err != nil {
 		return errors.Join(errors.New("the hooks' token is still live; run this again"), err)

@@ -13,7 +13,6 @@ import (
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/policy"
-	"github.com/turnlog/turnlog/domain/secret"
 	"github.com/turnlog/turnlog/http/notify"
 )
 
@@ -26,6 +25,11 @@ type File struct {
 	Agents execution.Catalog `json:"agents"`
 	Policy policy.Server     `json:"policy"`
 	Notify notify.Targets    `json:"notify"`
+
+	Webhooks map[string]Webhook `json:"webhooks"`
+	GitHub   GitHub             `json:"github"`
+
+	doc *document.Document
 }
 
 // Load reads the config at path. With no path it reads the default one, if that is there.
@@ -41,20 +45,13 @@ func Load(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	file.doc = doc
 	var flaws fault.List
+	file.validateWebhooks(&flaws)
 	file.Agents.Validate(&flaws, "agents")
 	file.Notify.Validate(&flaws, "notify")
 	policy.ValidateRules(&flaws, "policy.rules", file.Policy.Rules)
 	return file, doc.Locate(flaws.Err())
-}
-
-// Secrets returns what hides the secrets of environ and of the config.
-func (f File) Secrets(environ []string) secret.Redactor {
-	r := secret.Redactor{}.With(environ...).With(f.Notify.Secrets(environ)...)
-	for _, agent := range f.Agents {
-		r = r.With(agent.Secrets(environ)...)
-	}
-	return r
 }
 
 // ReadDocument decodes the YAML or JSON file at path into v.
@@ -105,6 +102,3 @@ func Home() string {
 	}
 	return "/"
 }
-
-// HasCI reports whether any CI result could arrive under this config.
-func (f File) HasCI() bool { return false }

@@ -26,6 +26,7 @@ import (
 	"github.com/turnlog/turnlog/eventstore/sqlite"
 	"github.com/turnlog/turnlog/http/notify"
 	"github.com/turnlog/turnlog/http/server"
+	"github.com/turnlog/turnlog/http/webhooks"
 	"github.com/turnlog/turnlog/projections"
 )
 
@@ -69,6 +70,8 @@ type Service struct {
 	views    *projections.Views
 	commands *commands.Service
 	notifier *notify.Notifier
+	forge    commands.Forge
+	webhooks map[string]webhooks.Source
 	runner   *runner.Runner
 	ran      chan struct{}
 	stopping atomic.Bool
@@ -82,7 +85,7 @@ type Service struct {
 func Start(ctx context.Context, folder *datadir.Lock, c Config) (*Service, error) {
 	s := &Service{config: c, folder: folder, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
 	s.closers = append(s.closers, folder.Release)
-	for _, step := range []func(context.Context) error{s.openLog, s.followLog, s.startNotifying, s.serveHTTP, s.startWork} {
+	for _, step := range []func(context.Context) error{s.openSources, s.openLog, s.followLog, s.startNotifying, s.serveHTTP, s.startWork} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -104,6 +107,7 @@ func (s *Service) openLog(ctx context.Context) error {
 	s.commands = commands.New(commands.Config{
 		Store: s.store, Blobs: blobs, Key: key, Agents: s.config.File.Agents, Secrets: s.config.File.Secrets(os.Environ()),
 		Policy: s.config.File.Policy, Place: s.place(), Environ: os.Environ(),
+		Forge: s.forge, HasWebhookCI: s.config.File.HasWebhookCI(),
 	})
 	s.AdminToken, err = s.commands.EnsureAdmin(ctx, s.folder.Read(datadir.AdminToken), func(secret string) error {
 		return s.folder.Write(datadir.AdminToken, secret+"\n")
@@ -142,6 +146,7 @@ func (s *Service) serveHTTP(ctx context.Context) error {
 	s.Server = datadir.Server{URL: url, PID: os.Getpid(), Hosted: s.config.Mode == Host, Certificate: s.config.Listen.Certificate}
 	handler := server.New(server.Config{
 		Commands: s.commands, Views: s.views, Metrics: s.metrics, Ready: s.ready, Version: s.config.Version, Log: s.config.Log,
+		Webhooks: s.webhooks,
 	})
 	s.spawn(ctx, func(ctx context.Context) error { return serve(ctx, listener, handler, s.config.Log) })
 	if s.config.Mode < Host {
@@ -157,7 +162,7 @@ func (s *Service) startWork(ctx context.Context) error {
 	// The folder's lock speaks for the one runner of an embedded log, so its name never changes.
 	identity := execution.Runner{Name: "local", Instance: rand.Text()[:12]}
 	s.spawn(ctx, func(ctx context.Context) error {
-		react.Run(ctx, react.Config{Agenda: s.views, Commands: s.commands, Runner: identity, Log: s.config.Log})
+		react.Run(ctx, react.Config{Agenda: s.views, Commands: s.commands, Runner: identity, OffersOnly: s.config.Mode == Tidy, Log: s.config.Log})
 		return nil
 	})
 	if s.config.Slots > 0 || s.config.Mode == Tidy {
@@ -173,7 +178,7 @@ func (s *Service) startRunner(identity execution.Runner) {
 	certificate, _ := os.ReadFile(s.config.Listen.Certificate)
 	c := runner.Config{
 		Control: s.commands, Identity: identity, Slots: s.config.Slots, Agents: s.config.File.Agents,
-		URL: s.Server.URL, Environ: os.Environ(), Secrets: s.commands.Secrets,
+		URL: s.Server.URL, Environ: s.config.File.Inherited(os.Environ()), Secrets: s.commands.Secrets,
 		Spool: s.folder.Path(datadir.Spool), State: config.StateFolder(), Private: s.commands.Place.Private,
 		Certificate: string(certificate), Executable: executable, FreeSpaceFloor: FreeSpaceFloor, Log: s.config.Log,
 	}

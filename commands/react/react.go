@@ -4,6 +4,7 @@ package react
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -46,28 +47,38 @@ type Config struct {
 	Commands *commands.Service
 	// Runner is the one in this process.
 	Runner execution.Runner
-	Log    zerolog.Logger
+	// OffersOnly is for a process that may lack the means to read evidence, and so must time nothing out.
+	OffersOnly bool
+	Log        zerolog.Logger
 }
 
 // Run reacts to the agenda until ctx ends.
 func Run(ctx context.Context, c Config) {
-	var group errgroup.Group
-	for _, reactor := range []func(context.Context) (time.Duration, error){c.offerReady, c.tickDue, (&stirrer{c, -1}).tickStirred} {
-		group.Go(func() error { return c.repeat(ctx, reactor, c.Agenda.Changed) })
-	}
+	var group sync.WaitGroup
+	defer group.Wait()
+	start := func(r reactor, changes func() <-chan struct{}) { group.Go(func() { c.repeat(ctx, r, changes) }) }
 	never := func() <-chan struct{} { return nil }
-	group.Go(func() error { return c.repeat(ctx, (&watcher{Config: c}).offerWatched, never) })
-	if c.Commands.Forge != nil {
-		group.Go(func() error { return c.repeat(ctx, (&poller{Config: c}).pollAwaited, never) })
+
+	start(c.offerReady, c.Agenda.Changed)
+	if c.OffersOnly {
+		return
 	}
-	_ = group.Wait() // each ends only with ctx
+	start(c.tickDue, c.Agenda.Changed)
+	start((&stirrer{c, -1}).tickStirred, c.Agenda.Changed)
+	start((&watcher{Config: c}).offerWatched, never)
+	if c.Commands.Forge != nil {
+		start((&poller{Config: c}).pollAwaited, never)
+	}
 }
 
+// A reactor looks at the agenda once, and returns how long it may rest.
+type reactor func(context.Context) (time.Duration, error)
+
 // repeat runs a reactor at start, after the rest that it asks for, and on a change.
-func (c Config) repeat(ctx context.Context, reactor func(context.Context) (time.Duration, error), changes func() <-chan struct{}) error {
+func (c Config) repeat(ctx context.Context, r reactor, changes func() <-chan struct{}) {
 	for ctx.Err() == nil {
 		changed := changes()
-		rest, err := reactor(ctx)
+		rest, err := r(ctx)
 		if err != nil && ctx.Err() == nil {
 			c.Log.Error().Err(err).Msg("cannot act on the agenda; trying again")
 			rest, changed = longestRest, nil
@@ -75,7 +86,6 @@ func (c Config) repeat(ctx context.Context, reactor func(context.Context) (time.
 		wait(ctx, min(rest, shortestRest), nil)
 		wait(ctx, rest-shortestRest, changed)
 	}
-	return ctx.Err()
 }
 
 func wait(ctx context.Context, d time.Duration, or <-chan struct{}) {

@@ -2,8 +2,6 @@ package execution
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -76,22 +74,13 @@ func (*ReportReceived) EventType() string { return "report.received" }
 // attachment is an execution that somebody else runs. All that it shows follows
 // from its reports in their own order of time, and so not from how they arrived.
 type attachment struct {
-	source  *Source
-	reports []*ReportReceived
-	heard   time.Time
-}
-
-func inTimeOrder(a, b *ReportReceived) int {
-	rank := func(r *ReportReceived) int { return map[string]int{ReportStarted: -1, ReportEnded: 1}[r.Type] }
-	if byTime := a.Time.Compare(b.Time); byTime != 0 {
-		return byTime
-	}
-	return cmp.Or(rank(a)-rank(b), len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
+	source *Source
+	course course
+	heard  time.Time
 }
 
 func (e *ReportReceived) apply(s *State, m event.Meta) {
-	at, _ := slices.BinarySearchFunc(s.reports, e, inTimeOrder)
-	s.reports = slices.Insert(slices.Clip(s.reports), at, e)
+	s.course = s.course.with(e, s.source.Hooks)
 	if e.Type == ReportTurnStarted {
 		s.started++
 	}
@@ -107,18 +96,14 @@ func (s *State) hear(m event.Meta) {
 
 // reportedEnd is never verified: Turnlog saw no evidence.
 func (s *State) reportedEnd() *Ended {
-	for _, r := range slices.Backward(s.reports) {
-		switch status := Status(r.Status); {
-		case r.Type == ReportStarted:
-			return nil
-		case r.Type != ReportEnded:
-		case status == StatusDone || status == StatusCanceled || status == StatusBudgetExhausted:
-			return &Ended{Status: status}
-		default:
-			return &Ended{Status: StatusFailed, Error: &Failure{Code: string(CategoryUnknown), Message: "it was reported to have ended as " + cmp.Or(r.Status, "nothing")}}
-		}
+	if s.course.end == nil {
+		return nil
 	}
-	return nil
+	status := Status(s.course.end.Status)
+	if status == StatusDone || status == StatusCanceled || status == StatusBudgetExhausted {
+		return &Ended{Status: status}
+	}
+	return &Ended{Status: StatusFailed, Error: &Failure{Code: string(CategoryUnknown), Message: "it was reported to have ended as " + cmp.Or(string(status), "nothing")}}
 }
 
 func (d *decision) settleAttached() {
@@ -157,11 +142,11 @@ func (c Attach) decide(d *decision) error {
 		d.emit(&Created{Spec: spec, Owner: access.Holder{Name: d.Actor}, Source: &c.Source})
 	}
 	for _, r := range c.Reports {
-		switch i := slices.IndexFunc(d.reports, func(known *ReportReceived) bool { return known.ID == r.ID }); {
-		case i >= 0 && d.reports[i].Digest != r.Digest:
+		switch known := d.course.find(r.ID); {
+		case known != nil && known.Digest != r.Digest:
 			return fault.New(fault.KeyReused, "the report %q came before with other content", r.ID)
-		case i >= 0:
-		case len(d.reports) >= MaxReports:
+		case known != nil:
+		case d.course.reports >= MaxReports:
 			return fault.New(fault.LimitExceeded, "%s is at the limit of %d reports", c.ID, MaxReports)
 		default:
 			d.emit(&r)
@@ -170,80 +155,18 @@ func (c Attach) decide(d *decision) error {
 	return nil
 }
 
-// A FlaggedReport is a report, and the rule that it breaks, if any.
-type FlaggedReport struct {
-	*ReportReceived
-	Flag string `json:"flag,omitempty"`
-}
-
-// A course is how far the reports have come.
-type course struct {
-	begun, ended, inTurn, parked bool
-	asking                       int
-}
-
-// follow returns the rule that r breaks, or "".
-func (c *course) follow(r *ReportReceived) (flag string) {
-	need := func(holds bool, otherwise string) {
-		if !holds && flag == "" {
-			flag = otherwise
-		}
-	}
-	if r.Type == ReportStarted {
-		need(!c.begun || c.ended, "the execution had already started")
-		*c = course{begun: true}
-		return flag
-	}
-	need(c.begun, "the execution had not started")
-	need(!c.ended, "the execution had already ended")
-	switch r.Type {
-	case ReportTurnStarted, ReportTurnFinished:
-		need(c.inTurn == (r.Type == ReportTurnFinished), "turns have to start and finish by turns")
-		c.inTurn = r.Type == ReportTurnStarted
-	case ReportParked, ReportResumed:
-		need(c.parked == (r.Type == ReportResumed), "a barrier has to park and then resume")
-		c.parked = r.Type == ReportParked
-	case ReportToolCalled, ReportToolFinished:
-		need(r.CallID != "" && (r.Tool != "" || r.Type == ReportToolFinished), "a tool call needs a call_id and a tool")
-	case ReportApprovalRequested:
-		c.asking++
-	case ReportApprovalDecided:
-		need(c.asking > 0, "no approval was requested")
-		c.asking = max(0, c.asking-1)
-	case ReportEnded:
-		need(slices.Contains([]Status{StatusDone, StatusFailed, StatusCanceled, StatusBudgetExhausted}, Status(r.Status)), "its status is no end")
-		c.ended = true
-	default:
-		need(false, "its type is unknown")
-	}
-	return flag
-}
-
 // Reports returns the reports in their own order of time.
 func (s *State) Reports() []FlaggedReport {
-	reports, _ := s.course()
+	reports := make([]FlaggedReport, s.course.reports)
+	for node := range s.course.all {
+		reports[node.reports-1] = node.FlaggedReport
+	}
 	return reports
 }
 
-func (s *State) course() (reports []FlaggedReport, c course) {
-	reports = make([]FlaggedReport, len(s.reports))
-	for i, r := range s.reports {
-		if reports[i] = (FlaggedReport{r, c.follow(r)}); s.source.Hooks {
-			reports[i].Flag = ""
-		}
-	}
-	return reports, c
-}
-
 func (s *State) summarizeAttached(v *Summary) {
-	v.Attached, v.Source = true, s.source.Name
-	reports, c := s.course()
-	for _, r := range reports {
-		v.Goal = cmp.Or(v.Goal, r.Goal)
-		if r.Flag != "" {
-			v.Flagged++
-		}
-	}
+	c := &s.course
+	v.Attached, v.Source, v.Goal, v.Flagged = true, s.source.Name, c.goal, c.flagged
 	switch {
 	case s.ended != nil:
 		v.Phase = PhaseEnded
@@ -257,8 +180,10 @@ func (s *State) summarizeAttached(v *Summary) {
 // ReportedCall returns the view of a call that was reported, with its end if that came first.
 func (s *State) ReportedCall(r *ReportReceived) CallSummary {
 	v := CallSummary{Execution: s.spec.ID, Time: r.Time, ToolCall: r.ToolCall, Status: CallReported, Reported: true}
-	for _, other := range s.reports {
-		if other.Type == ReportToolFinished && other.CallID == r.CallID {
+	for other := range s.course.all {
+		if other.Time.Before(r.Time) {
+			break
+		} else if other.Type == ReportToolFinished && other.CallID == r.CallID {
 			v.Finished(other.AsFinished())
 		}
 	}

@@ -188,8 +188,11 @@ func (s *State) Answer(callID string) (_ Answer, final bool) {
 	case a.Status == CallAllowed:
 		return Answer{DecisionAllow, a.ApprovalID, a.Rule}, true
 	case a.Status == CallPending:
-		return Answer{DecisionPending, a.ApprovalID, "this call waits for a person's approval. End your turn now, and do not work round it: you will be told the decision"},
-			s.approval(a.ApprovalID).deferred
+		reason := "this call waits for a person's approval. End your turn now, and do not work round it: you will be told the decision"
+		if s.source != nil {
+			reason = "this call waits for a person, who can run `turnlog approve " + a.ApprovalID + "`. Do not work round it: tell the user, and make the same call again once it is approved"
+		}
+		return Answer{DecisionPending, a.ApprovalID, reason}, s.approval(a.ApprovalID).deferred
 	}
 	return Answer{DecisionDeny, a.ApprovalID, a.Reason + " (" + a.Rule + ")"}, true
 }

@@ -80,18 +80,12 @@ func (t Target) validateEvents(flaws *fault.List, at string) {
 	}
 }
 
-// Secrets returns the targets' secrets as NAME=value, under names that a
-// secret.Redactor takes for secret whatever the variables are called.
-func (ts Targets) Secrets(environ []string) (secrets []string) {
-	for _, t := range ts {
-		if t.SecretEnv != "" {
-			secrets = append(secrets, "NOTIFY_SECRET="+lookup(environ, t.SecretEnv))
-		}
-		if t.URLEnv != "" || t.format() == formatSlack {
-			secrets = append(secrets, "NOTIFY_URL_SECRET="+t.url(environ))
-		}
+// SecretURL returns the URL in the config if it is all that a sender needs, else "".
+func (t Target) SecretURL() string {
+	if t.format() != formatSlack {
+		return ""
 	}
-	return secrets
+	return t.URL
 }
 
 func (t Target) format() string { return cmp.Or(t.Format, formatStandard) }

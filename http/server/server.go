@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/http/webhooks"
 	"github.com/turnlog/turnlog/projections"
 )
 
@@ -23,6 +24,7 @@ type Config struct {
 	Commands *commands.Service
 	Views    *projections.Views
 	Metrics  *prometheus.Registry
+	Webhooks map[string]webhooks.Source
 	// Ready says why the service cannot take work now, or returns nil.
 	Ready   func() error
 	Version string
@@ -58,6 +60,7 @@ func New(config Config) http.Handler {
 	s.approvalRoutes()
 	s.reportRoutes()
 	s.hookRoutes()
+	s.webhookRoutes()
 	s.eventRoutes()
 	s.tokenRoutes()
 	s.healthRoutes()

@@ -99,7 +99,6 @@ func (h Host) ReplyAttached(a execution.Answer) []byte {
 		return h.NoObjection(h.event)
 	case a.Decision == execution.DecisionPending:
 		a.Decision = execution.DecisionDeny
-		a.Reason = "this call waits for a person, who can run `turnlog approve " + a.ApprovalID + "`. Do not work round it: tell the user, and make the same call again once it is approved"
 	}
 	return h.Reply(a)
 }

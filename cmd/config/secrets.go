@@ -1,0 +1,49 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/secret"
+)
+
+// ownVariables lists the variables whose values only the service may have.
+func (f File) ownVariables() (names []string) {
+	for _, hook := range f.Webhooks {
+		names = append(names, hook.SecretEnv)
+	}
+	for _, target := range f.Notify {
+		names = append(names, target.SecretEnv, target.URLEnv)
+	}
+	return names
+}
+
+// Inherited returns what agents and checks get of environ. With a webhook's secret, an agent could sign its own green.
+func (f File) Inherited(environ []string) []string {
+	own := f.ownVariables()
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(own, name)
+	})
+}
+
+// Secrets returns what hides the secrets of environ and of the config. A variable
+// that the config names as a secret is one, whatever it is called.
+func (f File) Secrets(environ []string) secret.Redactor {
+	r, named := secret.Redactor{}.With(environ...), append(f.ownVariables(), f.GitHub.variable())
+	for _, entry := range environ {
+		if name, value, _ := strings.Cut(entry, "="); slices.Contains(named, name) {
+			if !secret.IsName(name) {
+				name += "_SECRET"
+			}
+			r = r.With(name+"="+value, name+"="+strings.TrimPrefix(value, "whsec_"))
+		}
+	}
+	for _, target := range f.Notify {
+		r = r.With("SLACK_URL_SECRET=" + target.SecretURL())
+	}
+	for _, agent := range f.Agents {
+		r = r.With(agent.Secrets(environ)...)
+	}
+	return r
+}

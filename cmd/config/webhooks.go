@@ -1,0 +1,93 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/http/webhooks"
+)
+
+// A Webhook is a source of deliveries.
+type Webhook struct {
+	Format       string             `json:"format"`
+	SecretEnv    string             `json:"secret_env"`
+	AbandonAfter execution.Duration `json:"abandon_after"`
+}
+
+// GitHub is the GitHub to poll.
+type GitHub struct {
+	API      string `json:"api"`
+	TokenEnv string `json:"token_env"`
+}
+
+// Address returns where the API is.
+func (g GitHub) Address() string { return cmp.Or(g.API, "https://api.github.com") }
+
+// Token returns the token. Without one, GitHub is not polled.
+func (g GitHub) Token() string { return strings.TrimSpace(os.Getenv(g.variable())) }
+
+func (g GitHub) variable() string { return cmp.Or(g.TokenEnv, "GH_TOKEN") }
+
+func validVariable(name string) bool {
+	valid, _ := regexp.MatchString(`^[A-Za-z_]\w*$`, name) // the pattern is valid
+	return valid && !strings.HasPrefix(name, "whsec_")
+}
+
+// validateWebhooks needs no variable to be set, so that any shell can read the config.
+func (f File) validateWebhooks(flaws *fault.List) {
+	for _, name := range slices.Sorted(maps.Keys(f.Webhooks)) {
+		hook, at := f.Webhooks[name], "webhooks."+name
+		if !execution.ValidName(name) || name == "poll" {
+			flaws.Add(at, "want a name of up to 128 letters, digits and _ . - other than poll")
+		}
+		if !slices.Contains(webhooks.Formats(), hook.Format) {
+			flaws.Add(at+".format", "want one of %s", strings.Join(webhooks.Formats(), ", "))
+		}
+		if !validVariable(hook.SecretEnv) {
+			flaws.Add(at+".secret_env", "want the name of the variable that has the secret; no delivery is taken unsigned")
+		}
+		if hook.AbandonAfter != 0 && hook.Format != webhooks.FormatAgent {
+			flaws.Add(at+".abandon_after", "only a source of the format agent has executions to abandon")
+		}
+	}
+	if u, err := url.Parse(f.GitHub.Address()); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+		flaws.Add("github.api", "want an address such as https://HOST/api/v3")
+	}
+	if !validVariable(f.GitHub.variable()) {
+		flaws.Add("github.token_env", "want the name of the variable that has the token")
+	}
+}
+
+// WebhookSources returns the sources by name, or says which secrets this process lacks.
+func (f File) WebhookSources() (map[string]webhooks.Source, error) {
+	var flaws fault.List
+	sources := map[string]webhooks.Source{}
+	for _, name := range slices.Sorted(maps.Keys(f.Webhooks)) {
+		hook := f.Webhooks[name]
+		source, err := webhooks.New(hook.Format, strings.TrimSpace(os.Getenv(hook.SecretEnv)))
+		if err != nil {
+			flaws.Add("webhooks."+name+".secret_env", "the service needs a secret in $%s: %v", hook.SecretEnv, err)
+		}
+		source.Silence = cmp.Or(hook.AbandonAfter, source.Silence)
+		sources[name] = source
+	}
+	if err := flaws.Err(); err != nil {
+		return nil, f.doc.Locate(err)
+	}
+	return sources, nil
+}
+
+// HasWebhookCI reports whether a webhook brings CI results.
+func (f File) HasWebhookCI() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.Webhooks)), func(hook Webhook) bool { return hook.Format != webhooks.FormatAgent })
+}
+
+// HasCI reports whether any CI result could arrive under this config.
+func (f File) HasCI() bool { return f.HasWebhookCI() || f.GitHub.Token() != "" }

@@ -1,0 +1,114 @@
+package execution
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A FlaggedReport is a report, and the rule that it breaks, if any.
+type FlaggedReport struct {
+	*ReportReceived
+	Flag string `json:"flag,omitempty"`
+}
+
+// A course is an attached execution's reports, as a list from the latest, which
+// snapshots share. Each node sums up itself and all before it. The zero value is the empty list.
+type course struct {
+	FlaggedReport
+	earlier *course
+
+	stage
+	reports, flagged int
+	goal             string
+}
+
+// A stage is how far the reports have come since the last start.
+type stage struct {
+	begun, inTurn, parked bool
+	asking                int
+	end                   *ReportReceived
+}
+
+// all yields the nodes from the latest.
+func (c *course) all(yield func(*course) bool) {
+	for ; c.reports > 0 && yield(c); c = c.earlier {
+	}
+}
+
+// with returns the course with r in its place. It costs as much as there are later reports.
+func (c course) with(r *ReportReceived, hooks bool) course {
+	var later []*ReportReceived
+	for ; c.reports > 0 && inTimeOrder(c.ReportReceived, r) > 0; c = *c.earlier {
+		later = append(later, c.ReportReceived)
+	}
+	for _, r := range slices.Backward(append(later, r)) {
+		c = c.then(r, hooks)
+	}
+	return c
+}
+
+func (c course) then(r *ReportReceived, hooks bool) course {
+	next := course{FlaggedReport{ReportReceived: r}, &c, c.stage, c.reports + 1, c.flagged, cmp.Or(c.goal, r.Goal)}
+	switch flag := next.follow(r); {
+	case hooks && r.Type == ReportTurnStarted:
+		next.end = nil // a session was resumed, whether or not its hook said so
+	case !hooks && flag != "":
+		next.Flag, next.flagged = flag, c.flagged+1
+	}
+	return next
+}
+
+func inTimeOrder(a, b *ReportReceived) int {
+	if byTime := a.Time.Compare(b.Time); byTime != 0 {
+		return byTime
+	}
+	rank := map[string]int{ReportStarted: -1, ReportEnded: 1}
+	return cmp.Or(rank[a.Type]-rank[b.Type], len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
+}
+
+func (c *course) find(id string) *ReportReceived {
+	for node := range c.all {
+		if node.ID == id {
+			return node.ReportReceived
+		}
+	}
+	return nil
+}
+
+// follow returns the rule that r breaks, or "".
+func (c *course) follow(r *ReportReceived) (flag string) {
+	need := func(holds bool, otherwise string) {
+		if !holds && flag == "" {
+			flag = otherwise
+		}
+	}
+	if r.Type == ReportStarted {
+		need(!c.begun || c.end != nil, "the execution had already started")
+		c.stage = stage{begun: true}
+		return flag
+	}
+	need(c.begun, "the execution had not started")
+	need(c.end == nil, "the execution had already ended")
+	switch r.Type {
+	case ReportTurnStarted, ReportTurnFinished:
+		need(c.inTurn == (r.Type == ReportTurnFinished), "turns have to start and finish by turns")
+		c.inTurn = r.Type == ReportTurnStarted
+	case ReportParked, ReportResumed:
+		need(c.parked == (r.Type == ReportResumed), "a barrier has to park and then resume")
+		c.parked = r.Type == ReportParked
+	case ReportToolCalled, ReportToolFinished:
+		need(r.CallID != "" && (r.Tool != "" || r.Type == ReportToolFinished), "a tool call needs a call_id and a tool")
+	case ReportApprovalRequested:
+		c.asking++
+	case ReportApprovalDecided:
+		need(c.asking > 0, "no approval was requested")
+		c.asking = max(0, c.asking-1)
+	case ReportEnded:
+		need(slices.Contains([]Status{StatusDone, StatusFailed, StatusCanceled, StatusBudgetExhausted}, Status(r.Status)), "its status is no end")
+		c.end = r
+	default:
+		need(false, "its type is unknown")
+	}
+	return flag
+}

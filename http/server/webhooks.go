@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/http/webhooks"
+)
+
+func (s *server) webhookRoutes() {
+	handle(s, route{id: "receive-webhook", pattern: "POST /v1/webhooks/{name}", public: true, body: reflect.TypeFor[jsontext.Value](),
+		summary: "Take a signed delivery from a configured source; the answer comes once it is durable"}, s.receiveWebhook)
+}
+
+type webhookReceipt struct {
+	Facts int `json:"facts" doc:"How many were read, repeats included; 0 for a type of event that is not used"`
+}
+
+func (s *server) receiveWebhook(ctx context.Context, in *struct {
+	Write
+	Name string `path:"name"`
+},
+) (*reply[webhookReceipt], error) {
+	source, ok := s.Webhooks[in.Name]
+	if !ok {
+		return nil, fault.New(fault.NotFound, "the config has no webhook %.200q", in.Name)
+	}
+	body, err := in.read(webhooks.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	if len(body) > webhooks.MaxBytes {
+		return nil, fault.New(fault.LimitExceeded, "the body is past the limit of %d MiB", webhooks.MaxBytes>>20)
+	}
+	d, err := source.Receive(humaecho.UnwrapV4(in.http).Request().Header, body)
+	if err != nil {
+		return nil, err
+	}
+	// A sender that has lost patience may never send it again.
+	ctx = context.WithoutCancel(ctx)
+	if name := "webhook:" + in.Name; len(d.Notices) > 0 {
+		err = s.Commands.Attach(ctx, name, execution.Source{Name: name, Silence: source.Silence}, d.Notices)
+	} else {
+		err = s.Commands.ReportCI(ctx, in.Name, d.ID, d.Reports)
+	}
+	return &reply[webhookReceipt]{webhookReceipt{len(d.Reports) + len(d.Notices)}}, err
+}
