@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"strconv"
@@ -36,15 +37,17 @@ func (w *Write) caller(ctx context.Context) commands.Caller {
 }
 
 // read returns the body, or a little more than its limit.
-func (w *Write) read(limit int) ([]byte, error) {
+func (w *Write) read(limit int) ([]byte, error) { return w.readInto(new(bytes.Buffer), limit) }
+
+func (w *Write) readInto(buffer *bytes.Buffer, limit int) ([]byte, error) {
 	const patience = 30 * time.Second
 	_ = w.http.SetReadDeadline(time.Now().Add(patience)) // not every connection has deadlines
-	raw, err := io.ReadAll(io.LimitReader(w.http.BodyReader(), int64(limit)+1))
+	_, err := buffer.ReadFrom(io.LimitReader(w.http.BodyReader(), int64(limit)+1))
 	_ = w.http.SetReadDeadline(time.Time{}) // or it would end a request that is held
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "cannot read the body: %v", err)
 	}
-	return raw, nil
+	return buffer.Bytes(), nil
 }
 
 // json returns a body of any JSON, or nothing if it is empty.

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"reflect"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +23,16 @@ type webhookReceipt struct {
 	Facts int `json:"facts" doc:"How many were read, repeats included; 0 for a type of event that is not used"`
 }
 
+// A body is most of what a delivery allocates, and no fact refers to it.
+var webhookBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func recycleWebhookBuffer(b *bytes.Buffer) {
+	const worthKeeping = 256 << 10
+	if b.Reset(); b.Cap() <= worthKeeping {
+		webhookBuffers.Put(b)
+	}
+}
+
 func (s *server) receiveWebhook(ctx context.Context, in *struct {
 	Write
 	Name string `path:"name"`
@@ -30,7 +42,9 @@ func (s *server) receiveWebhook(ctx context.Context, in *struct {
 	if !ok {
 		return nil, fault.New(fault.NotFound, "the config has no webhook %.200q", in.Name)
 	}
-	body, err := in.read(webhooks.MaxBytes)
+	buffer := webhookBuffers.Get().(*bytes.Buffer)
+	defer recycleWebhookBuffer(buffer)
+	body, err := in.readInto(buffer, webhooks.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
