@@ -32,7 +32,8 @@ type stage struct {
 
 // all yields the nodes from the latest.
 func (c *course) all(yield func(*course) bool) {
-	for ; c.reports > 0 && yield(c); c = c.earlier {
+	for c.reports > 0 && yield(c) {
+		c = c.earlier
 	}
 }
 

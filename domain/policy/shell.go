@@ -147,11 +147,12 @@ func mayChangeDir(words []string) bool {
 
 func (p Place) commandAction(words []string, dir string) action {
 	a := action{category: Shell, words: words, dir: dir}
-	if slices.ContainsFunc(words, func(w string) bool { return strings.Contains(w, unknown) }) {
+	switch {
+	case slices.ContainsFunc(words, func(w string) bool { return strings.Contains(w, unknown) }):
 		a.doubt = "a part of the command is known only when it runs"
-	} else if slices.ContainsFunc(commandsIn(words), func(command []string) bool { return path.Base(command[0]) == "xargs" }) {
+	case slices.ContainsFunc(commandsIn(words), func(command []string) bool { return path.Base(command[0]) == "xargs" }):
 		a.doubt = "xargs adds arguments that are known only when it runs"
-	} else if strings.Contains(dir, unknown) {
+	case strings.Contains(dir, unknown):
 		a.doubt = "its directory is known only when it runs"
 	}
 	var operands []string
