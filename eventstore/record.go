@@ -100,7 +100,7 @@ func (t *Tip) Follow(stream string, r *Record, apply func(*Record) error) error 
 const ToEnd = 1<<63 - 1
 
 // CatchUp follows the stream in store until it ends or the tip has that length.
-func (t *Tip) CatchUp(ctx context.Context, store Store, stream string, length int64, apply func(*Record) error) error {
+func (t *Tip) CatchUp(ctx context.Context, store Reader, stream string, length int64, apply func(*Record) error) error {
 	const pageSize = 512
 	for t.Length < length {
 		page, err := store.ReadStream(ctx, stream, t.Length, int(min(pageSize, length-t.Length)))

@@ -5,6 +5,7 @@ package eventstore
 import (
 	"context"
 	"errors"
+	"iter"
 )
 
 // MaxAppendBytes bounds the records of one append, taken together.
@@ -45,13 +46,9 @@ type Entry struct {
 // Cursor stands just after e.
 func (e Entry) Cursor() Cursor { return Cursor{e.Position, e.Index + 1} }
 
-// A Store is an append-only log. All readers see one order, and none passes an
-// entry that is still to appear. It is safe for concurrent use.
-type Store interface {
-	// Append adds all records to the stream that ends at tip, or none, and
-	// returns once they are durable. It takes ownership of them. After an error
-	// other than those of this package, the records may or may not be there.
-	Append(ctx context.Context, stream string, tip Tip, records [][]byte) error
+// A Reader reads a log. All readers see one order, and none passes an entry that
+// is still to appear. It is safe for concurrent use.
+type Reader interface {
 	// ReadStream returns the records of a stream from version from, oldest
 	// first. It returns fewer than limit only at the end of the stream.
 	ReadStream(ctx context.Context, stream string, from int64, limit int) ([][]byte, error)
@@ -59,7 +56,30 @@ type Store interface {
 	ReadAll(ctx context.Context, from Cursor, limit int) ([]Entry, error)
 	// Head returns the position of the last entry.
 	Head(ctx context.Context) (Position, error)
+}
+
+// A Store is an append-only log.
+type Store interface {
+	Reader
+	// Append adds all records to the stream that ends at tip, or none, and
+	// returns once they are durable. It takes ownership of them. After an error
+	// other than those of this package, the records may or may not be there.
+	Append(ctx context.Context, stream string, tip Tip, records [][]byte) error
 	// Await returns once the head is past after.
 	Await(ctx context.Context, after Position) error
 	Close() error
+}
+
+// Batches yields the entries after the cursor, up to the head.
+func Batches(ctx context.Context, log Reader, from Cursor) iter.Seq2[[]Entry, error] {
+	const size = 2048
+	return func(yield func([]Entry, error) bool) {
+		for {
+			batch, err := log.ReadAll(ctx, from, size)
+			if err == nil && len(batch) == 0 || !yield(batch, err) || err != nil {
+				return
+			}
+			from = batch[len(batch)-1].Cursor()
+		}
+	}
 }

@@ -36,7 +36,7 @@ const catchUpWait = 2 * time.Second
 
 // Views is a feed.Follower, and answers queries. Only queries are safe for concurrent use.
 type Views struct {
-	store eventstore.Store
+	store eventstore.Reader
 	log   zerolog.Logger
 	db    *sql.DB
 
@@ -53,7 +53,7 @@ type Views struct {
 
 // Open opens the views at an absolute path. If they are damaged, of another
 // layout or not of this log, it starts them again from nothing.
-func Open(ctx context.Context, path string, store eventstore.Store, log zerolog.Logger) (*Views, error) {
+func Open(ctx context.Context, path string, store eventstore.Reader, log zerolog.Logger) (*Views, error) {
 	v, err := open(ctx, path, store, log)
 	if err == nil || ctx.Err() != nil {
 		return v, err
@@ -67,7 +67,7 @@ func Open(ctx context.Context, path string, store eventstore.Store, log zerolog.
 	return open(ctx, path, store, log)
 }
 
-func open(ctx context.Context, path string, store eventstore.Store, log zerolog.Logger) (*Views, error) {
+func open(ctx context.Context, path string, store eventstore.Reader, log zerolog.Logger) (*Views, error) {
 	// NORMAL syncs no commit, and a power cut still leaves an earlier whole state.
 	db, err := sqlite.Connect(path, "synchronous(NORMAL)", "wal_autocheckpoint(4000)")
 	if err != nil {

@@ -88,6 +88,10 @@ func (a *app) root() *cobra.Command {
 		{"Work:", []*cobra.Command{a.runCommand(), a.followCommand(), a.statusCommand(), a.logsCommand()}},
 		{"Steer an execution:", a.steeringCommands()},
 		{"Decide:", a.approvalCommands()},
+		{"Review:", []*cobra.Command{
+			a.checkpointCommand(),
+			a.keyCommand(),
+		}},
 		{"Operate:", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.doctorCommand(), a.hookCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

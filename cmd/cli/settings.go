@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"os"
@@ -15,7 +17,9 @@ import (
 	"github.com/turnlog/turnlog/cmd/config"
 	"github.com/turnlog/turnlog/cmd/datadir"
 	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/commands/runner/workspace"
 	"github.com/turnlog/turnlog/domain/secret"
+	"github.com/turnlog/turnlog/eventstore/seal"
 )
 
 // settings are the flags that say where Turnlog is and how it runs. Each has a variable.
@@ -51,12 +55,11 @@ func addSettings(to *pflag.FlagSet, define func(*pflag.FlagSet)) {
 func (s *settings) commonFlags(root *cobra.Command) {
 	addSettings(root.PersistentFlags(), func(f *pflag.FlagSet) {
 		f.StringVar(&s.data, "data", config.DataFolder(), "the data `folder`")
-		f.StringVar(&s.witness, "witness", "", "the `folder` for signed checkpoints; this version writes none")
+		f.StringVar(&s.witness, "witness", "", "the `folder` with the signing key and the newest checkpoint, if not this data folder's in the XDG state folder")
 		f.StringVar(&s.config, "config", "", "the config `file`, if not turnlog/config.yaml in the XDG config folder")
 		f.StringVar(&s.url, "url", "", "the service's `address`, if not the one of the data folder")
 		f.StringVar(&s.token, "token", "", "the API `token`, if not the data folder's admin.token")
 	})
-	root.PersistentFlags().Lookup("witness").Hidden = true
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the API's JSON")
 }
 
@@ -84,7 +87,7 @@ func (s *settings) readVariables(cmd *cobra.Command) (err error) {
 	if listen := cmd.Flags().Lookup("listen"); listen != nil {
 		s.listen.Address = listen.Value.String()
 	}
-	for _, path := range []*string{&s.data, &s.listen.Certificate} {
+	for _, path := range []*string{&s.data, &s.witness, &s.listen.Certificate} {
 		if *path != "" && err == nil {
 			*path, err = filepath.Abs(*path)
 		}
@@ -98,13 +101,25 @@ func (s *settings) readVariables(cmd *cobra.Command) (err error) {
 
 func (s *settings) folder() datadir.Folder { return datadir.Folder(s.data) }
 
+// witnessFolder goes by where the log is, so that whatever is put there is held to its last checkpoint.
+func (s *settings) witnessFolder() seal.Witness {
+	switch {
+	case s.witness != "":
+		return seal.Witness(s.witness)
+	case s.folder().IsBackup():
+		return seal.Witness(s.data)
+	}
+	location := sha256.Sum256([]byte(workspace.Files{}.Real(s.data)))
+	return seal.Witness(filepath.Join(config.Witnesses(), hex.EncodeToString(location[:8])))
+}
+
 // folderExists reports whether there can be anything to read, so that looking makes no folder.
 func (s *settings) folderExists() bool {
 	return s.url != "" || s.folder().Read(datadir.AdminToken) != ""
 }
 
 func (a *app) serviceConfig(mode service.Mode) (c service.Config, err error) {
-	c = service.Config{Mode: mode, Witness: a.witness, Listen: a.listen, Slots: a.slots, Version: version()}
+	c = service.Config{Mode: mode, Witness: a.witnessFolder(), Listen: a.listen, Slots: a.slots, Version: version()}
 	// Every mode needs the config, for its secrets and its policy.
 	if c.File, err = config.Load(a.config); err != nil {
 		return c, err

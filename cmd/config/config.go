@@ -85,6 +85,9 @@ func DataFolder() string { return folder("XDG_DATA_HOME", ".local/share") }
 // StateFolder has the user's workspace locks and fresh workspaces.
 func StateFolder() string { return folder("XDG_STATE_HOME", ".local/state") }
 
+// Witnesses has a witness for each of the user's data folders.
+func Witnesses() string { return filepath.Join(StateFolder(), "witnesses") }
+
 func folder(variable, belowHome string) string {
 	if base := os.Getenv(variable); filepath.IsAbs(base) {
 		return filepath.Join(base, "turnlog")

@@ -20,9 +20,12 @@ import (
 
 // The entries of a data folder.
 const (
-	Log        = "log.db"
-	Views      = "views.db"
-	Blobs      = "blobs"
+	Log   = "log.db"
+	Views = "views.db"
+	Tree  = "tree"
+	Blobs = "blobs"
+	// Manifest is only in a backup.
+	Manifest   = "backup.json"
 	Spool      = "spool"
 	AdminToken = "admin.token"
 	keyFile    = "log.key"
@@ -35,6 +38,12 @@ type Folder string
 
 // Path returns the path of an entry.
 func (f Folder) Path(entry string) string { return filepath.Join(string(f), entry) }
+
+// IsBackup reports whether the folder is a backup, which is its own witness.
+func (f Folder) IsBackup() bool {
+	_, err := os.Lstat(f.Path(Manifest))
+	return err == nil
+}
 
 // Server is what a running service says of itself.
 type Server struct {
@@ -68,7 +77,7 @@ type Lock struct {
 // could lead the log, or a token, to a place that others control.
 func (f Folder) Check() error {
 	for _, entry := range []string{Log, Log + "-wal", Log + "-shm", Views, Views + "-wal", Views + "-shm",
-		Blobs, Spool, AdminToken, keyFile, serverFile, lockFile} {
+		Tree, Tree + ".new", Blobs, Spool, AdminToken, keyFile, serverFile, lockFile} {
 		if info, err := os.Lstat(f.Path(entry)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			return fmt.Errorf("%s is a symbolic link; put the real file there, or move the whole folder and pass --data", f.Path(entry))
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/eventstore/blob"
 	"github.com/turnlog/turnlog/eventstore/feed"
+	"github.com/turnlog/turnlog/eventstore/seal"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
 	"github.com/turnlog/turnlog/http/notify"
 	"github.com/turnlog/turnlog/http/server"
@@ -51,7 +52,7 @@ const FreeSpaceFloor = 128 << 20
 type Config struct {
 	Mode    Mode
 	File    config.File
-	Witness string
+	Witness seal.Witness
 	Listen  Listen
 	Slots   int
 	Version string
@@ -67,6 +68,7 @@ type Service struct {
 	folder   *datadir.Lock
 	metrics  *prometheus.Registry
 	store    *meteredStore
+	seal     *seal.Seal
 	views    *projections.Views
 	commands *commands.Service
 	notifier *notify.Notifier
@@ -85,7 +87,7 @@ type Service struct {
 func Start(ctx context.Context, folder *datadir.Lock, c Config) (*Service, error) {
 	s := &Service{config: c, folder: folder, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
 	s.closers = append(s.closers, folder.Release)
-	for _, step := range []func(context.Context) error{s.openSources, s.openLog, s.followLog, s.startNotifying, s.serveHTTP, s.startWork} {
+	for _, step := range []func(context.Context) error{s.openSources, s.openLog, s.openSeal, s.openCommands, s.followLog, s.keepSealed, s.startNotifying, s.serveHTTP, s.startWork} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -99,6 +101,10 @@ func (s *Service) openLog(ctx context.Context) error {
 		return err
 	}
 	s.closers, s.store = append(s.closers, store.Close), meter(store, s.metrics)
+	return nil
+}
+
+func (s *Service) openCommands(ctx context.Context) error {
 	blobs, err := blob.OpenFolder(s.folder.Path(datadir.Blobs))
 	key, keyErr := s.folder.Key()
 	if err := errors.Join(err, keyErr); err != nil {
@@ -119,7 +125,7 @@ func (s *Service) openLog(ctx context.Context) error {
 func (s *Service) place() policy.Place {
 	files := workspace.Files{}
 	p := policy.Place{Home: files.Real(config.Home()), Files: files}
-	for _, path := range []string{string(s.folder.Folder), config.Folder(), s.config.File.Path, s.config.Listen.Key, s.config.Witness, filepath.Join(config.StateFolder(), "locks")} {
+	for _, path := range []string{string(s.folder.Folder), config.Folder(), s.config.File.Path, s.config.Listen.Key, string(s.config.Witness), config.Witnesses(), filepath.Join(config.StateFolder(), "locks")} {
 		if abs, err := filepath.Abs(path); path != "" && err == nil {
 			p.Private = append(p.Private, files.Real(abs))
 		}
@@ -133,7 +139,7 @@ func (s *Service) followLog(ctx context.Context) (err error) {
 	}
 	s.closers = append(s.closers, s.views.Close)
 	s.spawn(ctx, func(ctx context.Context) error {
-		return feed.Run(ctx, s.store, s.config.Log, map[string]feed.Follower{"views": s.views})
+		return feed.Run(ctx, s.store, s.config.Log, map[string]feed.Follower{"views": s.views, "seal": s.seal})
 	})
 	return nil
 }
@@ -146,7 +152,7 @@ func (s *Service) serveHTTP(ctx context.Context) error {
 	s.Server = datadir.Server{URL: url, PID: os.Getpid(), Hosted: s.config.Mode == Host, Certificate: s.config.Listen.Certificate}
 	handler := server.New(server.Config{
 		Commands: s.commands, Views: s.views, Metrics: s.metrics, Ready: s.ready, Version: s.config.Version, Log: s.config.Log,
-		Webhooks: s.webhooks,
+		Webhooks: s.webhooks, Seal: s.seal,
 	})
 	s.spawn(ctx, func(ctx context.Context) error { return serve(ctx, listener, handler, s.config.Log) })
 	if s.config.Mode < Host {

@@ -17,11 +17,16 @@ import (
 // ErrNotFound says that no blob has that name.
 var ErrNotFound = errors.New("no such blob")
 
-// A Store keeps blobs. A name is a SHA-256 in lower-case hex.
+// A Reader opens blobs. A name is a SHA-256 in lower-case hex.
+type Reader interface {
+	Open(ctx context.Context, name string) (io.ReadCloser, error)
+}
+
+// A Store keeps blobs.
 type Store interface {
+	Reader
 	// Put returns once the content is durable.
 	Put(ctx context.Context, content io.Reader) (name string, err error)
-	Open(ctx context.Context, name string) (io.ReadCloser, error)
 }
 
 // A Folder is a Store with one file per blob.
@@ -37,6 +42,9 @@ func OpenFolder(dir string) (*Folder, error) {
 	}
 	return &Folder{dir}, os.MkdirAll(filepath.Join(dir, incoming), 0o700)
 }
+
+// ReadFolder reads the blobs in dir, beside any writer, and changes nothing.
+func ReadFolder(dir string) Reader { return &Folder{dir} }
 
 // Put implements Store.
 func (f *Folder) Put(_ context.Context, content io.Reader) (string, error) {

@@ -13,6 +13,8 @@ import (
 	"github.com/turnlog/turnlog/eventstore"
 )
 
+const countEvents = "SELECT coalesce(max(idx) + 1, 0) FROM events"
+
 // maxGroup is the most appends in one commit, and in the queue for the next.
 const maxGroup = 512
 
@@ -137,7 +139,7 @@ func newWriter(ctx context.Context, db *sql.DB) (*writer, error) {
 func (w *writer) close() error { return errors.Join(w.last.Close(), w.insert.Close(), w.conn.Close()) }
 
 func (w *writer) count(ctx context.Context) (count int64, err error) {
-	err = w.conn.QueryRowContext(ctx, "SELECT coalesce(max(idx) + 1, 0) FROM events").Scan(&count)
+	err = w.conn.QueryRowContext(ctx, countEvents).Scan(&count)
 	w.unsure = err != nil
 	return count, err
 }

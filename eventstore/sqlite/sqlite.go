@@ -71,19 +71,15 @@ func Open(ctx context.Context, path string) (*Store, error) {
 }
 
 func (s *Store) prepare(ctx context.Context) error {
-	var found int
-	if err := s.readers.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found); err != nil {
+	found, err := formatOf(ctx, s.readers)
+	if err != nil {
 		return err
-	}
-	if found > format {
-		return fmt.Errorf("it has format %d, and this Turnlog knows up to %d; upgrade Turnlog", found, format)
 	}
 	if found == 0 {
 		if _, err := s.readers.ExecContext(ctx, "BEGIN;"+schema+"COMMIT"); err != nil {
 			return err
 		}
 	}
-	var err error
 	if s.file, err = os.Stat(s.path); err != nil {
 		return err
 	}
@@ -97,6 +93,14 @@ func (s *Store) prepare(ctx context.Context) error {
 	count, err := s.writer.count(ctx)
 	s.tail.reset(count)
 	return err
+}
+
+// formatOf returns 0 for a file that is no log yet.
+func formatOf(ctx context.Context, db *sql.DB) (found int, err error) {
+	if err = db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found); err == nil && found > format {
+		err = fmt.Errorf("it has format %d, and this Turnlog knows up to %d; upgrade Turnlog", found, format)
+	}
+	return found, err
 }
 
 // Close finishes the appends that were accepted, and closes the file.
@@ -128,8 +132,14 @@ func (s *Store) ReadAll(ctx context.Context, from eventstore.Cursor, limit int) 
 	if entries, ok := s.tail.read(next, limit); ok {
 		return entries, nil
 	}
-	rows, err := s.readers.QueryContext(ctx,
-		"SELECT idx, stream, version, record FROM events WHERE idx >= ? ORDER BY idx LIMIT ?", next, limit)
+	count, _ := s.tail.watch()
+	return readEntries(ctx, s.readers, next, count, limit)
+}
+
+// readEntries returns up to limit entries with an index from first, and below end.
+func readEntries(ctx context.Context, db *sql.DB, first, end int64, limit int) ([]eventstore.Entry, error) {
+	rows, err := db.QueryContext(ctx,
+		"SELECT idx, stream, version, record FROM events WHERE idx >= ? AND idx < ? ORDER BY idx LIMIT ?", first, end, limit)
 	return Collect(rows, err, func(e *eventstore.Entry) error {
 		err := rows.Scan(&e.Index, &e.Stream, &e.Version, &e.Record)
 		e.Position = positionOf(e.Index)

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/eventstore/seal"
 	"github.com/turnlog/turnlog/http/webhooks"
 	"github.com/turnlog/turnlog/projections"
 )
@@ -22,6 +23,7 @@ import (
 // Config is what the API is served from.
 type Config struct {
 	Commands *commands.Service
+	Seal     *seal.Seal
 	Views    *projections.Views
 	Metrics  *prometheus.Registry
 	Webhooks map[string]webhooks.Source
@@ -62,6 +64,7 @@ func New(config Config) http.Handler {
 	s.hookRoutes()
 	s.webhookRoutes()
 	s.eventRoutes()
+	s.proofRoutes()
 	s.tokenRoutes()
 	s.healthRoutes()
 	return router

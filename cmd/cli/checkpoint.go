@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/cmd/service"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+func (a *app) checkpointCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "checkpoint", Short: "Print a signed checkpoint of the log, to keep elsewhere and verify against later", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.checkpoint(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.print(c, func() { fmt.Fprint(a.stdout, c.Note) })
+		},
+	}
+}
+
+// checkpoint has all of the log sealed, by the service or else by this process.
+func (a *app) checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
+	if !a.folderExists() {
+		return c, refusal("%s has no log; pass --data", a.data)
+	}
+	err = a.withSession(ctx, service.Answer, func(s *session) (err error) {
+		c, err = s.Checkpoint(ctx)
+		return err
+	})
+	return c, err
+}
+
+func (a *app) keyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "key", Short: "Print the public key that checkpoints and incident files are signed with", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, err := a.publicKey(cmd.Context())
+			if err == nil {
+				fmt.Fprintln(a.stdout, key)
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) publicKey(ctx context.Context) (string, error) {
+	if a.url != "" {
+		c, err := a.checkpoint(ctx)
+		return c.Key, err
+	}
+	key, err := a.witnessFolder().Key()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = refusal("%s has no witness yet; the first `turnlog run` or `serve` makes one, or pass --witness", a.data)
+	}
+	return key, err
+}

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
+	"github.com/turnlog/turnlog/projections/replay"
+)
+
+// withSource runs do on the data folder as it is now. It takes no lock and
+// changes nothing, so a service may be running.
+func (a *app) withSource(ctx context.Context, do func(replay.Source) error) (err error) {
+	if a.url != "" {
+		return refusal("this command reads the data folder itself; run it on the service's machine, without --url")
+	}
+	folder, witness := a.folder(), a.witnessFolder()
+	source := replay.Source{Blobs: blob.ReadFolder(folder.Path(datadir.Blobs)), Tree: folder.Path(datadir.Tree)}
+	if !folder.IsBackup() {
+		source.Views, source.ViewsHeld = folder.Path(datadir.Views), witness.Views()
+	}
+	if source.Checkpoint, err = witness.Checkpoint(); err == nil {
+		source.Key, err = witness.Key()
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	log, err := sqlite.OpenSnapshot(ctx, folder.Path(datadir.Log))
+	if err == nil {
+		defer log.Close()
+		source.Log = log
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return do(source)
+}

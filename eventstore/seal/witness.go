@@ -1,0 +1,110 @@
+package seal
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+
+	"github.com/turnlog/turnlog/eventstore/blob"
+)
+
+// The files of a witness.
+const (
+	CheckpointFile = "checkpoint"
+	PublicKeyFile  = "key.pub"
+	signingKeyFile = "key"
+	viewsFile      = "views"
+)
+
+// A Witness is the path of a folder, outside the data folder, with the signing
+// key and the newest checkpoint. It need not exist yet.
+type Witness string
+
+func (w Witness) read(name string) (string, error) {
+	text, err := os.ReadFile(filepath.Join(string(w), name))
+	return string(text), err
+}
+
+// write replaces a file durably, and whole or not at all.
+func (w Witness) write(name, text string) error {
+	path := filepath.Join(string(w), name)
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	return errors.Join(err, blob.SyncDir(string(w)))
+}
+
+// Key returns the public key. If there is none, the error wraps fs.ErrNotExist.
+func (w Witness) Key() (string, error) {
+	key, err := w.read(PublicKeyFile)
+	return strings.TrimSpace(key), err
+}
+
+// Checkpoint returns the newest checkpoint. If there is none, the error wraps fs.ErrNotExist.
+func (w Witness) Checkpoint() (c Checkpoint, err error) {
+	signed, err := w.read(CheckpointFile)
+	if err != nil {
+		return c, err
+	}
+	key, err := w.Key()
+	if err == nil {
+		c, err = ParseCheckpoint(signed, key)
+	}
+	if err != nil {
+		return c, fmt.Errorf("the witness %s is damaged: %v", w, err.Error())
+	}
+	return c, nil
+}
+
+// Views returns how many events the views have been seen to hold. Views that
+// hold fewer are an older copy, and not only behind after a crash.
+func (w Witness) Views() int64 {
+	text, _ := w.read(viewsFile)
+	count, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return count
+}
+
+// SetViews sets what Views returns.
+func (w Witness) SetViews(count int64) error { return w.write(viewsFile, fmt.Sprintln(count)) }
+
+// signer returns the signing key. With create, it makes one if there is none.
+func (w Witness) signer(create bool) (note.Signer, error) {
+	secret, err := w.read(signingKeyFile)
+	if _, publicErr := w.Key(); create && errors.Is(errors.Join(err, publicErr), fs.ErrNotExist) {
+		secret, err = w.makeKey()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the witness %s has no signing key to use: %w", w, err)
+	}
+	signer, err := note.NewSigner(strings.TrimSpace(secret))
+	if err != nil {
+		return nil, fmt.Errorf("the signing key in the witness %s is damaged: %w", w, err)
+	}
+	return signer, nil
+}
+
+func (w Witness) makeKey() (string, error) {
+	secret, public, err := note.GenerateKey(rand.Reader, "turnlog/"+strings.ToLower(rand.Text()[:16]))
+	if err == nil {
+		err = os.MkdirAll(string(w), 0o700)
+	}
+	if err == nil {
+		err = w.write(PublicKeyFile, public+"\n")
+	}
+	if err == nil {
+		err = errors.Join(w.write(signingKeyFile, secret+"\n"), blob.SyncDir(filepath.Dir(string(w))))
+	}
+	return secret, err
+}

@@ -1,0 +1,56 @@
+// Package replay reads a record again: to verify it, to tell an execution's
+// story, and to put that in an incident file. It changes nothing, and calls no agent.
+package replay
+
+import (
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/seal"
+)
+
+// A Source is a stored record: a data folder or a backup.
+type Source struct {
+	// Log is nil if there is none. It does not grow.
+	Log   eventstore.Reader
+	Blobs blob.Reader
+	// Checkpoint and Key are the witness's, and zero if it has none. The
+	// checkpoint was read before the log, so a whole log extends it.
+	Checkpoint seal.Checkpoint
+	Key        string
+	// Tree and Views are the paths of those files, which may be missing. Views is "" where none are kept.
+	Tree, Views string
+	// ViewsHeld is how many events the views are known to have held.
+	ViewsHeld int64
+}
+
+// A Finding is something wrong with a record.
+type Finding struct {
+	Kind string `json:"kind"`
+	// Index and Stream are the place, where it can be known.
+	Index  *int64 `json:"index"`
+	Stream string `json:"stream"`
+	// Detail says what it means, and what to do.
+	Detail string `json:"detail"`
+}
+
+// Kinds of finding.
+const (
+	LogMissing     = seal.LogMissing
+	RolledBack     = seal.RolledBack
+	Forked         = seal.Forked
+	Altered        = "altered"
+	Gap            = "gap"
+	WitnessMissing = "witness_missing"
+	ViewMissing    = "view_missing"
+	ViewBehind     = "view_behind"
+	ViewDiverged   = "view_diverged"
+	BlobMissing    = "blob_missing"
+	IllegalHistory = "illegal_history"
+)
+
+// A Report is the outcome of verifying.
+type Report struct {
+	OK       bool      `json:"ok"`
+	Events   int64     `json:"events"`
+	Findings []Finding `json:"findings"`
+}
