@@ -54,7 +54,7 @@ var registry = event.NewRegistry(
 	&ToolCalled{}, &ToolDeferred{}, &ToolFinished{},
 	&ApprovalRequested{}, &ApprovalDecided{}, &ApprovalExpired{}, &ApprovalWithdrawn{},
 	&MessageReceived{}, &SignalReceived{},
-	&BudgetExtended{}, &ReportReceived{},
+	&BudgetExtended{}, &ReportReceived{}, &BlobsPurged{},
 	&BarrierParked{}, &BarrierResumed{}, &BarrierExtended{}, &BarrierTimedOut{}, &JobEnded{},
 	&LeaseAcquired{}, &LeaseReleased{}, &LeaseReclaimed{},
 	&WorkspacePrepared{}, &AgentBound{}, &SetupFailed{},

@@ -1,0 +1,44 @@
+package execution
+
+import (
+	"reflect"
+
+	"github.com/turnlog/turnlog/domain/event"
+)
+
+// BlobsOf lists the blobs that a fact names. It finds them by type, so that no new event can be forgotten.
+func BlobsOf(fact event.Data) []string { return blobsIn(nil, reflect.ValueOf(fact)) }
+
+var blobFields = map[reflect.Type]string{
+	reflect.TypeFor[Output](): "Blob", reflect.TypeFor[Artifact](): "SHA256",
+	reflect.TypeFor[Site](): "Baseline", reflect.TypeFor[WorkspacePrepared](): "Baseline",
+}
+
+func blobsIn(names []string, v reflect.Value) []string {
+	switch field, namesOne := blobFields[v.Type()]; {
+	case namesOne:
+		if name := v.FieldByName(field).String(); name != "" {
+			names = append(names, name)
+		}
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		names = blobsIn(names, v.Elem())
+	case v.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			names = blobsIn(names, v.Field(i))
+		}
+	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Struct:
+		for i := range v.Len() {
+			names = blobsIn(names, v.Index(i))
+		}
+	}
+	return names
+}
+
+// BlobsPurged says that the blobs named by the execution's earlier events may be gone.
+type BlobsPurged struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+func (*BlobsPurged) EventType() string { return "blobs.purged" }
+
+func (*BlobsPurged) apply(*State, event.Meta) {}
