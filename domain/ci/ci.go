@@ -83,6 +83,10 @@ type Report struct {
 	// share no lane stand side by side, like two workflows' jobs of one name, and
 	// all have to pass.
 	Lane string `json:"lane,omitempty"`
+	// Round and Began, where known, tell a rerun from another job of the same name
+	// in its lane. Round is the attempt of the whole lane.
+	Round int64     `json:"round,omitzero"`
+	Began time.Time `json:"began,omitzero"`
 	// Of one run's reports, the highest Attempt counts. Then a verdict beats
 	// pending, a later Time an earlier, and a worse verdict a better.
 	Attempt int64     `json:"attempt,omitzero"`
@@ -111,15 +115,17 @@ func (r Report) Normal() (_ Report, err error) {
 		r.URL = ""
 	}
 	// That a run is still pending is no news, however late it is said.
-	if r.Time = r.Time.UTC(); r.Verdict == Pending || r.Time.Year() < 1970 || r.Time.Year() > 9999 {
-		r.Time = time.Time{}
+	for _, t := range []*time.Time{&r.Time, &r.Began} {
+		if *t = t.UTC(); r.Verdict == Pending || t.Year() < 1970 || t.Year() > 9999 {
+			*t = time.Time{}
+		}
 	}
 	return r, nil
 }
 
 func (r Report) same(other Report) bool {
 	return r.Name == other.Name && r.Run == other.Run && r.Attempt == other.Attempt && r.Verdict == other.Verdict &&
-		r.Family == other.Family && r.Lane == other.Lane && r.Time.Equal(other.Time)
+		r.Family == other.Family && r.Lane == other.Lane && r.Round == other.Round && r.Time.Equal(other.Time) && r.Began.Equal(other.Began)
 }
 
 // Reported is a report, and how it came.

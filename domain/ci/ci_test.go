@@ -39,6 +39,7 @@ func TestWhichReportCounts(t *testing.T) {
 		"a later verdict":                     {[]Report{{Verdict: Success, Time: late}, {Verdict: Failure, Time: early}}, Success},
 		"two verdicts that nothing orders":    {[]Report{{Verdict: Failure}, {Verdict: Success}}, Failure},
 		"a word that nobody knows":            {[]Report{{Verdict: "SUCCESS!"}}, Unknown},
+		"a late start of an earlier round":    {[]Report{{Run: 9, Round: 2, Verdict: Success, Began: late}, {Run: 5, Round: 1, Verdict: Pending}}, Success},
 		"a rerun":                             {[]Report{{Run: 9, Lane: "a", Verdict: Success}, {Run: 5, Lane: "a", Verdict: Failure}}, Success},
 		"another workflow's job of that name": {[]Report{{Run: 9, Lane: "a", Verdict: Success}, {Run: 5, Lane: "b", Verdict: Failure}}, Failure},
 		"one run that is told of twice":       {[]Report{{Run: 5, Lane: "run", Verdict: Pending}, {Run: 5, Lane: "suite", Verdict: Success}}, Success},
@@ -73,6 +74,7 @@ func TestAnyOrderAndRepetitionGivesTheSameVerdicts(t *testing.T) {
 			set = append(set, Report{
 				Name: fmt.Sprint(random.IntN(2)), Verdict: Verdicts()[random.IntN(len(Verdicts()))], Family: fmt.Sprint(random.IntN(2)), Lane: fmt.Sprint(random.IntN(2)),
 				Run: random.Int64N(3), Attempt: random.Int64N(2), Time: time.Unix(random.Int64N(2), 0),
+				Round: random.Int64N(3), Began: []time.Time{{}, time.Unix(0, 0), time.Unix(1, 0)}[random.IntN(3)],
 			})
 		}
 		want, wantEvents := after(t, set...)

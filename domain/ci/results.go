@@ -17,35 +17,56 @@ func withinRun(a, b *Reported) int {
 		}
 		return 1
 	}
-	return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), final(a)-final(b), a.Time.Compare(b.Time), badness(a.Verdict)-badness(b.Verdict), cmp.Compare(a.Lane, b.Lane))
+	return cmp.Or(cmp.Compare(a.Attempt, b.Attempt), final(a)-final(b), a.Time.Compare(b.Time), badness(a.Verdict)-badness(b.Verdict),
+		cmp.Compare(a.Lane, b.Lane), a.Began.Compare(b.Began), cmp.Compare(a.Round, b.Round))
+}
+
+// A run is all that was said of one run.
+type run struct {
+	counting *Reported
+	round    int64
+	lanes    []string
+}
+
+// replaces reports whether r is a rerun of old, which has its name and family.
+func (r *run) replaces(old *run) bool {
+	switch {
+	case r.counting.Run <= old.counting.Run || !slices.ContainsFunc(r.lanes, func(lane string) bool { return slices.Contains(old.lanes, lane) }):
+		return false
+	case r.round > 0 && old.round > 0:
+		return r.round > old.round
+	}
+	return r.counting.Began.IsZero() || old.counting.Verdict != Pending && !old.counting.Time.After(r.counting.Began)
 }
 
 // Results returns the report that counts for each run that no later one has
 // replaced, by name and then from worst to best.
 func (s *State) Results() []Reported {
+	type checkKey struct{ name, family string }
 	type runKey struct {
-		name, family string
-		run          int64
+		checkKey
+		number int64
 	}
-	type laneKey struct{ name, family, lane string }
-	counting, latest := map[runKey]*Reported{}, map[laneKey]int64{}
-	for _, r := range s.reports {
-		run, lane := runKey{r.Name, r.Family, r.Run}, laneKey{r.Name, r.Family, r.Lane}
-		if old, ok := counting[run]; !ok || withinRun(r, old) > 0 {
-			counting[run] = r
+	runs, byCheck := map[runKey]*run{}, map[checkKey][]*run{}
+	for _, report := range s.reports {
+		key := runKey{checkKey{report.Name, report.Family}, report.Run}
+		r := runs[key]
+		if r == nil {
+			r = &run{counting: report}
+			runs[key], byCheck[key.checkKey] = r, append(byCheck[key.checkKey], r)
 		}
-		if old, ok := latest[lane]; !ok || r.Run > old {
-			latest[lane] = r.Run
+		if withinRun(report, r.counting) > 0 {
+			r.counting = report
 		}
-	}
-	for _, r := range s.reports {
-		if r.Run < latest[laneKey{r.Name, r.Family, r.Lane}] {
-			delete(counting, runKey{r.Name, r.Family, r.Run})
+		if r.round = max(r.round, report.Round); !slices.Contains(r.lanes, report.Lane) {
+			r.lanes = append(r.lanes, report.Lane)
 		}
 	}
 	var results []Reported
-	for _, r := range counting {
-		results = append(results, *r)
+	for key, old := range runs {
+		if !slices.ContainsFunc(byCheck[key.checkKey], func(r *run) bool { return r.replaces(old) }) {
+			results = append(results, *old.counting)
+		}
 	}
 	slices.SortFunc(results, func(a, b Reported) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), badness(b.Verdict)-badness(a.Verdict), cmp.Compare(a.Family, b.Family), cmp.Compare(b.Run, a.Run))

@@ -49,12 +49,16 @@ func lane(kind string, id int64) string { return kind + ":" + strconv.FormatInt(
 type Job struct {
 	Run
 	RunID       int64     `json:"run_id"`
+	RunAttempt  int64     `json:"run_attempt"`
+	StartedAt   time.Time `json:"started_at"`
 	CompletedAt time.Time `json:"completed_at"`
 }
 
 // Report returns what it says of a commit in repo.
 func (j Job) Report(repo string) ci.Report {
-	return j.report(repo, familyJob, lane("run", j.RunID), j.CompletedAt)
+	r := j.report(repo, familyJob, lane("run", j.RunID), j.CompletedAt)
+	r.Round, r.Began = j.RunAttempt, j.StartedAt
+	return r
 }
 
 // A CheckRun is a job, or another app's check.
@@ -63,12 +67,21 @@ type CheckRun struct {
 	Suite struct {
 		ID int64 `json:"id"`
 	} `json:"check_suite"`
+	App struct {
+		Slug string `json:"slug"`
+	} `json:"app"`
+	StartedAt   time.Time `json:"started_at"`
 	CompletedAt time.Time `json:"completed_at"`
 }
 
 // Report returns what it says of a commit in repo.
 func (c CheckRun) Report(repo string) ci.Report {
-	return c.report(repo, familyJob, lane("suite", c.Suite.ID), c.CompletedAt)
+	r := c.report(repo, familyJob, lane("suite", c.Suite.ID), c.CompletedAt)
+	// Other apps may leave a check run unfinished, and go on in a new one.
+	if c.App.Slug == "github-actions" {
+		r.Began = c.StartedAt
+	}
+	return r
 }
 
 // A CheckSuite is one app's check runs together. It goes by the name of the app.

@@ -107,7 +107,7 @@ func gitHubJob(event, action, conclusion string) string {
 
 func TestGitHubRuns(t *testing.T) {
 	for event, want := range map[string]ci.Report{
-		"workflow_job": {Name: "a + b", Family: "github-job", Lane: "run:6"},
+		"workflow_job": {Name: "a + b", Family: "github-job", Lane: "run:6", Round: 2},
 		"check_run":    {Name: "a + b", Family: "github-job", Lane: "suite:7"},
 		"workflow_run": {Name: "a + b", Family: "github-workflow", Lane: "workflow:8:push", Attempt: 2},
 		"check_suite":  {Name: "an-app", Family: "github-suite", Lane: "suite:5"},
@@ -124,6 +124,38 @@ func TestGitHubRuns(t *testing.T) {
 			"action_required": ci.Unknown, "stale": ci.Unknown, "": ci.Unknown, "splendid": ci.Unknown,
 		} {
 			equal(t, event+" "+conclusion, read(t, "github", gitHubJob(event, "completed", conclusion), "X-GitHub-Event", event)[0].Verdict, verdict)
+		}
+	}
+}
+
+func TestAJobHidesAnotherOfItsNameOnlyAsItsRerun(t *testing.T) {
+	type job struct {
+		attempt, from, to int
+		conclusion        string
+	}
+	for name, c := range map[string]struct {
+		jobs  []job
+		green bool
+	}{
+		"beside a failure":     {[]job{{1, 1, 3, "failure"}, {1, 2, 4, "success"}}, false},
+		"beside one that runs": {[]job{{1, 1, 0, ""}, {1, 2, 4, "success"}}, false},
+		"a rerun":              {[]job{{1, 1, 3, "failure"}, {2, 5, 6, "success"}}, true},
+	} {
+		for _, kinds := range [][]string{{"workflow_job"}, {"check_run"}, {"workflow_job", "check_run"}} {
+			var state ci.State
+			for id, j := range c.jobs {
+				action := "completed"
+				if j.conclusion == "" {
+					action = "in_progress"
+				}
+				for _, kind := range kinds {
+					body := fmt.Sprintf(`{"action": %q, "repository": {"full_name": "acme/shop"}, %q: {"id": %d, "run_id": 6, "run_attempt": %d,
+						"check_suite": {"id": 7}, "app": {"slug": "github-actions"}, "head_sha": %q, "name": "test", "conclusion": %q,
+						"started_at": "2026-01-02T03:0%d:00Z", "completed_at": "2026-01-02T03:0%d:00Z"}}`, action, kind, id+1, j.attempt, sha, j.conclusion, j.from, j.to)
+					state.Evolve(event.Meta{}, &ci.Reported{Report: read(t, "github", body, "X-GitHub-Event", kind)[0]})
+				}
+			}
+			equal(t, fmt.Sprint(name, kinds), state.Judge([]string{"test"}, nil).Green(), c.green)
 		}
 	}
 }
