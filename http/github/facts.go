@@ -107,13 +107,14 @@ type WorkflowRun struct {
 	WorkflowID int64     `json:"workflow_id"`
 	Path       string    `json:"path"`
 	Event      string    `json:"event"`
+	Branch     string    `json:"head_branch"`
 	UpdatedAt  time.Time `json:"updated_at"`
 }
 
 // Report returns what it says of a commit in repo.
 func (w WorkflowRun) Report(repo string) ci.Report {
 	w.Name = cmp.Or(w.Name, w.Path)
-	r := w.report(repo, familyWorkflow, lane("workflow", w.WorkflowID)+":"+w.Event, w.UpdatedAt)
+	r := w.report(repo, familyWorkflow, lane("workflow", w.WorkflowID)+":"+w.Event+":"+w.Branch, w.UpdatedAt)
 	r.Attempt = w.Attempt
 	return r
 }

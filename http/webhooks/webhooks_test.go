@@ -101,7 +101,7 @@ func TestSignatures(t *testing.T) {
 
 func gitHubJob(event, action, conclusion string) string {
 	return fmt.Sprintf(`{"action": %q, "repository": {"full_name": "Acme/Shop"}, %q: {"id": 5, "run_id": 6, "run_attempt": 2, "check_suite": {"id": 7},
-		"workflow_id": 8, "event": "push", "app": {"slug": "an-app"}, "head_sha": %q, "name": "a + b", "status": "completed", "conclusion": %q,
+		"workflow_id": 8, "event": "push", "head_branch": "fix", "app": {"slug": "an-app"}, "head_sha": %q, "name": "a + b", "status": "completed", "conclusion": %q,
 		"html_url": "https://ci.example/5", "completed_at": "2026-01-02T03:04:05+00:00", "updated_at": "2026-01-02T03:04:05Z"}}`, action, event, sha, conclusion)
 }
 
@@ -109,7 +109,7 @@ func TestGitHubRuns(t *testing.T) {
 	for event, want := range map[string]ci.Report{
 		"workflow_job": {Name: "a + b", Family: "github-job", Lane: "run:6", Round: 2},
 		"check_run":    {Name: "a + b", Family: "github-job", Lane: "suite:7"},
-		"workflow_run": {Name: "a + b", Family: "github-workflow", Lane: "workflow:8:push", Attempt: 2},
+		"workflow_run": {Name: "a + b", Family: "github-workflow", Lane: "workflow:8:push:fix", Attempt: 2},
 		"check_suite":  {Name: "an-app", Family: "github-suite", Lane: "suite:5"},
 	} {
 		want.Commit, want.Run, want.Verdict = ci.Commit{Repo: "acme/shop", SHA: sha}, 5, ci.Success
