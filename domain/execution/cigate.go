@@ -37,6 +37,8 @@ type Pin struct {
 type PinResult struct {
 	Pin
 	Interrupted bool `json:"interrupted,omitzero"`
+	// Behind says that HEAD is an ancestor of the commit before the first turn.
+	Behind bool `json:"behind,omitzero"`
 	// Fault is trouble that no turn could mend.
 	Fault string `json:"fault,omitempty"`
 }
@@ -56,8 +58,8 @@ func (d *decision) recordPin(r *PinResult) {
 		d.emit(&SetupFailed{PhaseGate, CodeSetup, Cut(r.Fault, MaxSummary)})
 	default:
 		pin := CommitPinned(r.Pin)
-		if d.current().Gate.CI.SHA == "" && d.started > 0 && pin.Objection == "" && pin.SHA == d.site.Head {
-			pin.Objection = "there is no new commit: HEAD is where it was before the first turn"
+		if d.current().Gate.CI.SHA == "" && d.started > 0 && pin.Objection == "" && (pin.SHA == d.site.Head || r.Behind) {
+			pin.Objection = "there is no new commit: HEAD is where it was before the first turn, or behind that"
 		}
 		pin.Objection = Cut(pin.Objection, MaxSummary)
 		d.emit(&pin)

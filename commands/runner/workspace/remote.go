@@ -77,3 +77,9 @@ func (t *Tree) PushedHead(ctx context.Context) (head, objection string, err erro
 	}
 	return head, objection, nil
 }
+
+// Reaches reports whether commit is tip or one of its ancestors.
+func (t *Tree) Reaches(ctx context.Context, tip, commit string) bool {
+	_, err := t.git(ctx, nil, "merge-base", "--is-ancestor", commit, tip)
+	return err == nil
+}
