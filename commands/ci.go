@@ -5,10 +5,17 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
+)
+
+const (
+	sourcePoll = "poll"
+	// pollPatience bounds a poll that a decision waits for.
+	pollPatience = 20 * time.Second
 )
 
 // A Forge is a host of repositories that can be asked about CI.
@@ -59,8 +66,23 @@ func (s *Service) PollCI(ctx context.Context, id string) error {
 	if err != nil || s.Forge == nil || pin.SHA == "" {
 		return err
 	}
-	reports, pollErr := s.Forge.Poll(ctx, pin.Commit, pin.Host)
-	return errors.Join(pollErr, s.ReportCI(ctx, "poll", "", reports))
+	return s.poll(ctx, pin.Commit, pin.Host)
+}
+
+func (s *Service) poll(ctx context.Context, commit ci.Commit, host string) error {
+	reports, err := s.Forge.Poll(ctx, commit, host)
+	return errors.Join(err, s.ReportCI(ctx, sourcePoll, "", reports))
+}
+
+// errStale puts a decision off until the commits that it reads have been polled again.
+var errStale = errors.New("the CI results on record may be stale")
+
+func (s *Service) refresh(ctx context.Context, commits []ci.Commit) {
+	ctx, cancel := context.WithTimeout(ctx, pollPatience)
+	defer cancel()
+	for _, commit := range slices.Compact(commits) {
+		_ = s.poll(ctx, commit, "") // if the forge does not answer, the record stands
+	}
 }
 
 // CILog returns the end of a failed run's log, not yet redacted, or "" if it cannot be had.

@@ -8,6 +8,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/ci"
@@ -118,18 +119,30 @@ func (s *Service) execute(ctx context.Context, id string, r request, command exe
 	if err != nil {
 		return outcome[execution.State]{}, err
 	}
-	out, err := s.executions.do(ctx, execution.Stream(id), r, func(state execution.State, m event.Meta) (execution.State, events, error) {
+	var stale []ci.Commit
+	polled := s.Forge == nil
+	decide := func(state execution.State, m event.Meta) (execution.State, events, error) {
 		var readErr error
 		next, facts, err := execution.Decide(state, command, execution.Moment{
 			Now: m.Time, Actor: m.Actor, Asleep: s.clock.asleep(), Tokens: &tokens, NoSelfApproval: s.Policy.NoSelfApproval,
 			CI: func(c ci.Commit) ci.State {
 				results, err := s.commits.load(ctx, c.Stream())
+				// A commit is polled only while it is awaited, and may have been rerun since.
+				if !polled && c != state.AwaitedCI().Commit && results.HasSource(sourcePoll) {
+					stale, err = append(stale, c), errStale
+				}
 				readErr = cmp.Or(readErr, err)
 				return results
 			},
 		})
 		return next, facts, cmp.Or(readErr, err)
-	})
+	}
+	out, err := s.executions.do(ctx, execution.Stream(id), r, decide)
+	if errors.Is(err, errStale) {
+		s.refresh(ctx, stale)
+		polled = true
+		out, err = s.executions.do(ctx, execution.Stream(id), r, decide)
+	}
 	if fault.CodeOf(err) == fault.NotFound {
 		return out, execution.NotFound(id)
 	}

@@ -16,8 +16,7 @@ func (s *Service) Tick(ctx context.Context, id string) error {
 	if need := out.state.Need(); err != nil || need.Awaits == "" || need.Due.IsZero() || s.Now().Before(need.Due) {
 		return err
 	}
-	const patience = 20 * time.Second
-	last, cancel := context.WithTimeout(ctx, patience)
+	last, cancel := context.WithTimeout(ctx, pollPatience)
 	defer cancel()
 	pollErr := s.PollCI(last, id)
 	_, err = s.execute(ctx, id, request{actor: event.System}, execution.Tick{Polled: true})

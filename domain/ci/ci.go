@@ -153,6 +153,11 @@ func (s *State) Evolve(_ event.Meta, fact event.Data) {
 	s.reports = append(slices.Clip(s.reports), fact.(*Reported))
 }
 
+// HasSource reports whether any report came from source.
+func (s *State) HasSource(source string) bool {
+	return slices.ContainsFunc(s.reports, func(r *Reported) bool { return r.Source == source })
+}
+
 // Record decides which of these normal reports are news.
 func (s State) Record(reports []Reported) (events []event.Data, err error) {
 	for _, r := range reports {
