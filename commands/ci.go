@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -40,8 +41,7 @@ func (s *Service) ReportCI(ctx context.Context, source, delivery string, reports
 		byCommit[r.Stream()] = append(byCommit[r.Stream()], ci.Reported{Report: r, Source: source, Delivery: execution.Cut(s.Secrets.Text(delivery), 200)})
 	}
 	for _, stream := range slices.Sorted(maps.Keys(byCommit)) {
-		const perAppend = 200
-		for part := range slices.Chunk(byCommit[stream], perAppend) {
+		for _, part := range appendsOf(byCommit[stream]) {
 			if _, err := s.commits.do(ctx, stream, request{actor: "ci:" + source}, func(state ci.State, m event.Meta) (ci.State, events, error) {
 				facts, err := state.Record(part)
 				return event.Fold(state, m, facts), facts, err
@@ -51,6 +51,18 @@ func (s *Service) ReportCI(ctx context.Context, source, delivery string, reports
 		}
 	}
 	return nil
+}
+
+// appendsOf splits reports between names where it can: a gate may decide after
+// any append, and must not see a run without its rerun.
+func appendsOf(reports []ci.Reported) (parts [][]ci.Reported) {
+	const perAppend = 200
+	slices.SortStableFunc(reports, func(a, b ci.Reported) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(b.Run, a.Run)) })
+	for len(reports) > perAppend {
+		n := cmp.Or(slices.IndexFunc(reports, func(r ci.Reported) bool { return r.Name == reports[perAppend].Name }), perAppend)
+		parts, reports = append(parts, reports[:n]), reports[n:]
+	}
+	return append(parts, reports)
 }
 
 // Checks returns the verdict of each check on a commit.
