@@ -80,6 +80,8 @@ func TestAnAttachedAgentUsesAnApprovalOnce(t *testing.T) {
 	s := attached(t, story("execution.started")...).when(ask("c1")).then(asked).is(StatusWaiting, 0).
 		when(ask("c2")).then("tool.called").hears("c2", DecisionPending).
 		decides("e.1", ActionApprove).is(StatusRunning, 0).when(ask("c3")).hears("c3", DecisionAllow)
+	s.when(ask("c3")).then(asked).hears("c3", DecisionPending).
+		decides("e.2", ActionApprove).when(ask("c3")).hears("c3", DecisionAllow)
 	s.when(ask("c4")).then(asked)
 	running(t, "").when(ask("c1")).refused(fault.WrongState, "is over")
 }

@@ -256,6 +256,9 @@ func (c CallTool) decide(d *decision) error {
 		return errTurnOver
 	}
 	last := d.answerTo(c.CallID)
+	if d.source != nil && last != nil && last.Status == CallAllowed && c.Ruling.Effect != policy.Allow {
+		last = nil // an attached agent's call is never known to be over, so its id must not repeat an approval
+	}
 	switch {
 	case last != nil && last.Binding != c.Binding:
 		return fault.New(fault.KeyReused, "the call id %q was used for another call in this turn", c.CallID)
@@ -302,7 +305,7 @@ func (c CallTool) follow(d *decision, a *approval) {
 	waits := a.status == Pending || a.status == Approved && d.cut && d.stoppable()
 	switch {
 	case waits:
-		if d.answerTo(c.CallID) == nil {
+		if last := d.answerTo(c.CallID); last == nil || last.Status != CallPending {
 			d.answer(c.JudgedCall, CallPending, under(a.Message))
 		}
 		if (c.HoldOver || d.cut) && !a.deferred {
