@@ -100,6 +100,9 @@ func (s *State) reportedEnd() *Ended {
 		return nil
 	}
 	status := Status(s.course.end.Status)
+	if status == StatusDone && s.source.Hooks && s.course.turnFailed { // a CLI's hook says only that its session closed
+		return &Ended{Status: StatusFailed, Error: &Failure{Code: string(CategoryUnknown), Message: "the session's last turn failed"}}
+	}
 	if status == StatusDone || status == StatusCanceled || status == StatusBudgetExhausted {
 		return &Ended{Status: status}
 	}

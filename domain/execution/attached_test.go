@@ -85,3 +85,14 @@ func TestAnAttachedAgentUsesAnApprovalOnce(t *testing.T) {
 	s.when(ask("c4")).then(asked)
 	running(t, "").when(ask("c1")).refused(fault.WrongState, "is over")
 }
+
+func TestASessionWhoseLastTurnFailedIsNotDone(t *testing.T) {
+	for turns, want := range map[string]Status{
+		"turn.finished=failed":                            StatusFailed,
+		"turn.finished=error":                             StatusFailed,
+		"turn.finished=failed turn.started turn.finished": StatusDone,
+	} {
+		s := attached(t).when(Attach{"e", Source{Name: "cli", Silence: DefaultSilence, Hooks: true}, story("turn.started " + turns + " execution.ended=done")})
+		s.expect(turns, s.state.Summary().Status, want)
+	}
+}

@@ -26,6 +26,7 @@ type course struct {
 // A stage is how far the reports have come since the last start.
 type stage struct {
 	begun, inTurn, parked bool
+	turnFailed            bool
 	asking                int
 	end                   *ReportReceived
 }
@@ -94,7 +95,7 @@ func (c *course) follow(r *ReportReceived) (flag string) {
 	switch r.Type {
 	case ReportTurnStarted, ReportTurnFinished:
 		need(c.inTurn == (r.Type == ReportTurnFinished), "turns have to start and finish by turns")
-		c.inTurn = r.Type == ReportTurnStarted
+		c.inTurn, c.turnFailed = r.Type == ReportTurnStarted, r.Status == string(StatusFailed) || r.Status == "error"
 	case ReportParked, ReportResumed:
 		need(c.parked == (r.Type == ReportResumed), "a barrier has to park and then resume")
 		c.parked = r.Type == ReportParked
