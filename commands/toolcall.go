@@ -38,7 +38,7 @@ func (s *Service) CallTool(ctx context.Context, id string, serial int64, r execu
 		if err := ctx.Err(); err != nil {
 			return execution.Answer{}, err
 		}
-		call.Ruling, call.Binding = s.rule(&out.state, r.Call)
+		call.Ruling, call.Binding = s.rule(&out.state, r)
 	}
 }
 
@@ -77,7 +77,7 @@ func (s *Service) judge(ctx context.Context, id string, serial int64, r executio
 	if err != nil {
 		return call, nil, err
 	}
-	call.Ruling, call.Binding = s.rule(&state, r.Call)
+	call.Ruling, call.Binding = s.rule(&state, r)
 	secrets := s.secretsOf(&state)
 	call.CallID, call.Tool, call.Dir = secrets.Text(r.CallID), secrets.Text(r.Tool), call.Ruling.Dir
 	if call.Args, err = secrets.JSON(r.Args); err != nil {
@@ -88,10 +88,10 @@ func (s *Service) judge(ctx context.Context, id string, serial int64, r executio
 }
 
 // rule returns the ruling with its texts redacted, and what an approval of the call is bound to.
-func (s *Service) rule(state *execution.State, c policy.Call) (r policy.Ruling, binding string) {
+func (s *Service) rule(state *execution.State, c execution.CallRequest) (r policy.Ruling, binding string) {
 	p, secrets := state.Policy(), s.secretsOf(state)
 	p.Server, p.Home, p.Private, p.Files = s.Policy.Rules, s.Place.Home, s.Place.Private, s.Place.Files
-	r = p.Judge(c)
+	r = p.Judge(c.Call)
 	if r.Effect == policy.Ask && slices.ContainsFunc(r.Commands, secrets.HidesSyntax) {
 		r.Effect, r.Rule = policy.Deny, "default: secret in a command"
 		r.Reason = "nobody can approve this command, since hiding the secret in it would hide shell syntax; pass the secret in a variable"
@@ -101,7 +101,7 @@ func (s *Service) rule(state *execution.State, c policy.Call) (r policy.Ruling, 
 	for i, path := range r.Paths {
 		r.Paths[i] = clean(path)
 	}
-	return r, s.sign("call", r.Subject)
+	return r, s.sign("call", r.Subject+c.Withheld)
 }
 
 func agentActor(id string) string { return "agent:" + id }

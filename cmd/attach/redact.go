@@ -2,7 +2,11 @@ package attach
 
 import (
 	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +44,24 @@ func CheckCommand(secrets secret.Redactor, call policy.Call) error {
 		return errors.New("hiding the secret in this command would hide shell syntax; pass the secret in a variable")
 	}
 	return nil
+}
+
+// Withheld returns a keyed digest of the values in args that redaction changes,
+// so that two calls that differ only in a secret do not share an approval.
+func (l Link) Withheld(secrets secret.Redactor, args []byte) string {
+	redacted, _ := secrets.JSON(args) // the payload has been read as JSON
+	plain := jsontext.NewDecoder(bytes.NewReader(args))
+	sent := jsontext.NewDecoder(bytes.NewReader(redacted), jsontext.AllowDuplicateNames(true))
+	var hidden []string
+	for token, err := plain.ReadToken(); err == nil; token, err = plain.ReadToken() {
+		if shown, _ := sent.ReadToken(); shown.String() != token.String() {
+			hidden = append(hidden, fmt.Sprintf("%q%q", token.String(), plain.StackPointer()))
+		}
+	}
+	slices.Sort(hidden)
+	mac := hmac.New(sha256.New, []byte(l.Token))
+	mac.Write([]byte(strings.Join(hidden, "")))
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // Shorten cuts the long strings of a large, redacted payload. A report that took

@@ -93,12 +93,13 @@ func (a *app) askAttached(ctx context.Context, h host.Host, p hookPayload, insta
 	secrets := attach.Secrets(os.Environ())
 	link, err := a.link(installed)
 	text, redactErr := secrets.JSON(p.text)
-	if err := errors.Join(err, redactErr, attach.CheckCommand(secrets, p.Call("").Call)); err != nil {
+	call := p.Call("").Call
+	if err := errors.Join(err, redactErr, attach.CheckCommand(secrets, call)); err != nil {
 		return execution.Answer{}, err
 	}
 	c := hookClient(link.URL, link.Token, link.Certificate)
 	brief, cancel := context.WithTimeout(ctx, host.ReportPatience)
 	defer cancel()
 	_ = link.Spool().Flush(brief, sender(brief, c)) // what is left can wait
-	return c.GateHook(ctx, h.Name, text)
+	return c.GateHook(ctx, h.Name, link.Withheld(secrets, call.Args), text)
 }

@@ -39,6 +39,8 @@ const (
 type CallRequest struct {
 	CallID string `json:"call_id" doc:"Within one call of the agent, the same id gets the same answer"`
 	policy.Call
+	// Withheld stands for the secrets that a hook took out of the call. An approval is bound to it too.
+	Withheld string `json:"-"`
 }
 
 // An Answer is what an agent is told of a tool call.

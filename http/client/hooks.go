@@ -19,7 +19,7 @@ func (c *Client) ReportHook(ctx context.Context, host, key string, at time.Time,
 	return reply.Close()
 }
 
-// GateHook asks whether the tool call in a hook's payload may run.
-func (c *Client) GateHook(ctx context.Context, host string, payload []byte) (execution.Answer, error) {
-	return call[execution.Answer](ctx, c, http.MethodPost, "/v1/hooks/"+url.PathEscape(host)+"?gate=true&plain=true", payload)
+// GateHook asks whether the tool call in a hook's payload may run. Withheld stands for what was redacted from it.
+func (c *Client) GateHook(ctx context.Context, host, withheld string, payload []byte) (execution.Answer, error) {
+	return call[execution.Answer](ctx, c, http.MethodPost, "/v1/hooks/"+url.PathEscape(host)+"?gate=true&plain=true&withheld="+url.QueryEscape(withheld), payload)
 }

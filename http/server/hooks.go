@@ -25,10 +25,11 @@ func (s *server) hookRoutes() {
 
 type hookInput struct {
 	Write
-	Host  string    `path:"host" doc:"claude, codex, cursor or gemini"`
-	Time  time.Time `query:"time" doc:"When the hook ran, if not now"`
-	Gate  bool      `query:"gate" doc:"Decide on a tool call, and do not only record it"`
-	Plain bool      `query:"plain" doc:"Give the gate's answer as decision, approval_id and reason"`
+	Host     string    `path:"host" doc:"claude, codex, cursor or gemini"`
+	Time     time.Time `query:"time" doc:"When the hook ran, if not now"`
+	Gate     bool      `query:"gate" doc:"Decide on a tool call, and do not only record it"`
+	Plain    bool      `query:"plain" doc:"Give the gate's answer as decision, approval_id and reason"`
+	Withheld string    `query:"withheld" doc:"A digest of what was redacted from the call; an approval is bound to it too"`
 }
 
 func (in *hookInput) parse() (host.Host, host.Hook, error) {
@@ -64,7 +65,9 @@ func (s *server) takeHook(ctx context.Context, in *hookInput) (*reply[jsontext.V
 	if !gated {
 		return hookReply(h.NoObjection(hook.Event)), s.Commands.Attach(ctx, actor, source, hook.Notices(key, at))
 	}
-	answer, err := s.Commands.CallToolAttached(ctx, actor, source, hook.Execution, hook.Call(key))
+	call := hook.Call(key)
+	call.Withheld = in.Withheld
+	answer, err := s.Commands.CallToolAttached(ctx, actor, source, hook.Execution, call)
 	if err != nil {
 		return nil, err
 	}
