@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,8 +15,7 @@ import (
 )
 
 // Attach durably records what an outside agent says of its executions. Actor
-// is who sent it. If a notice is invalid, or about an execution that is not the
-// source's, none is recorded.
+// is who sent it. If one notice is refused, none is recorded.
 func (s *Service) Attach(ctx context.Context, actor string, source execution.Source, notices []execution.Notice) error {
 	var flaws fault.List
 	for i, n := range notices {
@@ -28,20 +26,25 @@ func (s *Service) Attach(ctx context.Context, actor string, source execution.Sou
 	}
 	byExecution := map[string][]execution.ReportReceived{}
 	for _, n := range notices {
-		if byExecution[n.Execution] == nil {
-			state, err := s.executions.load(ctx, execution.Stream(n.Execution))
-			if err = cmp.Or(err, state.Admits(source.Name)); err != nil {
-				return err
-			}
-		}
 		report, err := s.onRecord(ctx, n)
 		if err != nil {
 			return err
 		}
 		byExecution[n.Execution] = append(byExecution[n.Execution], report)
 	}
-	for _, id := range slices.Sorted(maps.Keys(byExecution)) {
-		const perAppend = 32
+	ids := slices.Sorted(maps.Keys(byExecution))
+	for _, id := range ids {
+		state, err := s.executions.load(ctx, execution.Stream(id))
+		if err != nil {
+			return err
+		}
+		all := execution.Attach{ID: id, Source: source, Reports: byExecution[id]}
+		if byExecution[id], err = all.News(&state); err != nil {
+			return err
+		}
+	}
+	for _, id := range ids {
+		const perAppend = 16 // of the largest reports, so many fit in one append
 		for part := range slices.Chunk(byExecution[id], perAppend) {
 			if err := s.attach(ctx, actor, execution.Attach{ID: id, Source: source, Reports: part}); err != nil {
 				return err

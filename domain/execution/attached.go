@@ -2,6 +2,7 @@ package execution
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -127,16 +128,39 @@ type Attach struct {
 	Reports []ReportReceived
 }
 
-// Admits says why a source may not report on the execution, or returns nil.
-func (s *State) Admits(source string) error {
-	if s.Exists() && (s.source == nil || s.source.Name != source) {
-		return fault.New(fault.WrongState, "the execution %s is not this source's to report on; use another id", s.spec.ID)
+// News returns the reports that are not yet on record, each once and in their
+// order of time, or why the execution refuses them.
+func (c Attach) News(s *State) ([]ReportReceived, error) {
+	if s.Exists() && (s.source == nil || s.source.Name != c.Source.Name) {
+		return nil, fault.New(fault.WrongState, "the execution %s is not this source's to report on; use another id", c.ID)
 	}
-	return nil
+	digests, seen := map[string]string{}, map[string]bool{}
+	for _, r := range c.Reports {
+		digests[r.ID] = r.Digest
+	}
+	for node := range s.course.all {
+		if _, again := digests[node.ID]; again {
+			digests[node.ID], seen[node.ID] = node.Digest, true
+		}
+	}
+	var news []ReportReceived
+	for _, r := range c.Reports {
+		if r.Digest != digests[r.ID] {
+			return nil, fault.New(fault.KeyReused, "the report %q came before with other content", r.ID)
+		} else if !seen[r.ID] {
+			news, seen[r.ID] = append(news, r), true
+		}
+	}
+	if s.course.reports+len(news) > MaxReports {
+		return nil, fault.New(fault.LimitExceeded, "%s would pass the limit of %d reports", c.ID, MaxReports)
+	}
+	slices.SortFunc(news, func(a, b ReportReceived) int { return inTimeOrder(&a, &b) })
+	return news, nil
 }
 
 func (c Attach) decide(d *decision) error {
-	if err := d.Admits(c.Source.Name); err != nil {
+	news, err := c.News(&d.State)
+	if err != nil {
 		return err
 	}
 	if !d.Exists() {
@@ -144,16 +168,8 @@ func (c Attach) decide(d *decision) error {
 		spec.Budget = Budget{}
 		d.emit(&Created{Spec: spec, Owner: access.Holder{Name: d.Actor}, Source: &c.Source})
 	}
-	for _, r := range c.Reports {
-		switch known := d.course.find(r.ID); {
-		case known != nil && known.Digest != r.Digest:
-			return fault.New(fault.KeyReused, "the report %q came before with other content", r.ID)
-		case known != nil:
-		case d.course.reports >= MaxReports:
-			return fault.New(fault.LimitExceeded, "%s is at the limit of %d reports", c.ID, MaxReports)
-		default:
-			d.emit(&r)
-		}
+	for _, r := range news {
+		d.emit(&r)
 	}
 	return nil
 }

@@ -69,15 +69,6 @@ func inTimeOrder(a, b *ReportReceived) int {
 	return cmp.Or(rank[a.Type]-rank[b.Type], len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
 }
 
-func (c *course) find(id string) *ReportReceived {
-	for node := range c.all {
-		if node.ID == id {
-			return node.ReportReceived
-		}
-	}
-	return nil
-}
-
 // follow returns the rule that r breaks, or "".
 func (c *course) follow(r *ReportReceived) (flag string) {
 	need := func(holds bool, otherwise string) {
