@@ -97,6 +97,13 @@ func TestUninstallGivesTheBytesBack(t *testing.T) {
 	}
 }
 
+func TestACommentMayEndWithALoneCR(t *testing.T) {
+	u := newUser(t, "gemini")
+	u.write("{\"mine\": 1 // why\r}")
+	must(t, u.install(true))
+	must(t, check(u.host, []byte(u.read())))
+}
+
 func TestEntriesAreIndentedAsTheFileIs(t *testing.T) {
 	u := newUser(t, "cursor")
 	u.write("{\n\t\"version\": 1\n}\n")

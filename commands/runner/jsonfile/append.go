@@ -28,7 +28,7 @@ func Append(text []byte, into Span, name string, value jsontext.Value) []byte {
 	if name != "" {
 		name = strconv.Quote(name) + ": "
 	}
-	if !bytes.Contains(bytes.TrimSpace(text), []byte("\n")) && len(bytes.TrimSpace(plain)) > len("{}") {
+	if !bytes.ContainsAny(bytes.TrimSpace(text), "\r\n") && len(bytes.TrimSpace(plain)) > len("{}") {
 		added = name + string(value)
 	} else {
 		step, outer := "  ", string(lastIndent.FindSubmatch(text[bytes.LastIndexByte(text[:into.Start], '\n')+1 : into.Start])[1])
