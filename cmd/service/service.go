@@ -121,11 +121,12 @@ func (s *Service) openCommands(ctx context.Context) error {
 	return err
 }
 
-// place keeps agents' tools from the log, from the config that holds their policy, and from the workspace locks.
+// place keeps agents' tools from the log, the config that holds their policy, the workspace locks and hooks' unsent reports.
 func (s *Service) place() policy.Place {
 	files := workspace.Files{}
 	p := policy.Place{Home: files.Real(config.Home()), Files: files}
-	for _, path := range []string{string(s.folder.Folder), config.Folder(), s.config.File.Path, s.config.Listen.Key, string(s.config.Witness), config.Witnesses(), filepath.Join(config.StateFolder(), "locks")} {
+	for _, path := range []string{string(s.folder.Folder), config.Folder(), s.config.File.Path, s.config.Listen.Key, string(s.config.Witness), config.Witnesses(),
+		filepath.Join(config.StateFolder(), "locks"), filepath.Join(config.StateFolder(), "hooks")} {
 		if abs, err := filepath.Abs(path); path != "" && err == nil {
 			p.Private = append(p.Private, files.Real(abs))
 		}
