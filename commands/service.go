@@ -16,6 +16,7 @@ import (
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/policy"
+	"github.com/turnlog/turnlog/domain/recovery"
 	"github.com/turnlog/turnlog/domain/reservation"
 	"github.com/turnlog/turnlog/domain/secret"
 	"github.com/turnlog/turnlog/domain/subscription"
@@ -28,9 +29,11 @@ type Config struct {
 	Store eventstore.Store
 	Blobs blob.Store
 	// Key is the log's secret key. It signs turn tokens, and keys request digests.
-	Key    []byte
-	Agents execution.Catalog
-	Policy policy.Server
+	Key []byte
+	// Generation is the log's. A turn's token is good in its own only.
+	Generation int
+	Agents     execution.Catalog
+	Policy     policy.Server
 	// Place is what tool calls are judged against, but for the workspace.
 	Place   policy.Place
 	Secrets secret.Redactor
@@ -50,6 +53,7 @@ type Service struct {
 	reservations *repository[reservation.State, *reservation.State]
 	commits      *repository[ci.State, *ci.State]
 	subscribers  *repository[subscription.State, *subscription.State]
+	recoveries   *repository[recovery.State, *recovery.State]
 	offers       *offers
 	watchers     watchers
 }
@@ -62,6 +66,7 @@ func New(config Config) *Service {
 	s.reservations = newRepository[reservation.State](config.Store, s.clock)
 	s.commits = newRepository[ci.State](config.Store, s.clock)
 	s.subscribers = newRepository[subscription.State](config.Store, s.clock)
+	s.recoveries = newRepository[recovery.State](config.Store, s.clock)
 	return s
 }
 

@@ -98,3 +98,8 @@ func (v *Views) ids(ctx context.Context, text string, args ...any) ([]string, er
 	rows, err := v.db.QueryContext(ctx, text, args...)
 	return sqlite.Collect(rows, err, func(id *string) error { return rows.Scan(id) })
 }
+
+// IDs lists all executions.
+func (v *Views) IDs(ctx context.Context) ([]string, error) {
+	return v.ids(ctx, "SELECT id FROM executions ORDER BY seq")
+}

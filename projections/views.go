@@ -36,6 +36,9 @@ const catchUpWait = 2 * time.Second
 
 // Views is a feed.Follower, and answers queries. Only queries are safe for concurrent use.
 type Views struct {
+	// Discarded says why Open started from nothing, if there was something.
+	Discarded string
+
 	store eventstore.Reader
 	log   zerolog.Logger
 	db    *sql.DB
@@ -58,13 +61,24 @@ func Open(ctx context.Context, path string, store eventstore.Reader, log zerolog
 	if err == nil || ctx.Err() != nil {
 		return v, err
 	}
-	log.Warn().Err(err).Msg("rebuilding the views from the log")
-	for _, suffix := range []string{"", "-wal", "-shm"} {
+	discarded := err
+	if err = Discard(path); err == nil {
+		v, err = open(ctx, path, store, log)
+	}
+	if err == nil {
+		v.Discarded = discarded.Error()
+	}
+	return v, err
+}
+
+// Discard deletes views that are not open.
+func Discard(path string) error {
+	for _, suffix := range []string{"-wal", "-shm", ""} {
 		if err := os.Remove(path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return err
 		}
 	}
-	return open(ctx, path, store, log)
+	return nil
 }
 
 func open(ctx context.Context, path string, store eventstore.Reader, log zerolog.Logger) (*Views, error) {
@@ -78,7 +92,7 @@ func open(ctx context.Context, path string, store eventstore.Reader, log zerolog
 	db.SetMaxIdleConns(connections)
 	v := &Views{store: store, log: log, db: db, changed: make(chan struct{}), ends: map[string]map[chan struct{}]bool{}}
 	if err := v.prepare(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the views %s: %w", path, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("open the views: %w", err), db.Close())
 	}
 	return v, nil
 }

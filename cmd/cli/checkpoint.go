@@ -28,7 +28,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 // checkpoint has all of the log sealed, by the service or else by this process.
 func (a *app) checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
 	if !a.folderExists() {
-		return c, refusal("%s has no log; pass --data", a.data)
+		return c, a.noLog()
 	}
 	err = a.withSession(ctx, service.Answer, func(s *session) (err error) {
 		c, err = s.Checkpoint(ctx)

@@ -92,6 +92,7 @@ func (a *app) root() *cobra.Command {
 			a.checkpointCommand(),
 			a.keyCommand(),
 		}},
+		{"Keep:", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.rebuildCommand(), a.acceptLossCommand(), a.purgeCommand()}},
 		{"Operate:", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.doctorCommand(), a.hookCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -113,10 +113,16 @@ func (s *settings) witnessFolder() seal.Witness {
 	return seal.Witness(filepath.Join(config.Witnesses(), hex.EncodeToString(location[:8])))
 }
 
-// folderExists reports whether there can be anything to read, so that looking makes no folder.
+// folderExists reports whether there is or was anything to read, so that looking makes no folder.
 func (s *settings) folderExists() bool {
-	return s.url != "" || s.folder().Read(datadir.AdminToken) != ""
+	if s.url != "" || !s.folder().IsEmpty() {
+		return true
+	}
+	_, err := s.witnessFolder().Checkpoint()
+	return err == nil
 }
+
+func (s *settings) noLog() error { return refusal("%s has no log; pass --data", s.data) }
 
 func (a *app) serviceConfig(mode service.Mode) (c service.Config, err error) {
 	c = service.Config{Mode: mode, Witness: a.witnessFolder(), Listen: a.listen, Slots: a.slots, Version: version()}

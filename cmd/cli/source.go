@@ -11,11 +11,13 @@ import (
 	"github.com/turnlog/turnlog/projections/replay"
 )
 
+var errNeedsFolder = refusal("this command works on the data folder itself; run it on the service's machine, without --url")
+
 // withSource runs do on the data folder as it is now. It takes no lock and
 // changes nothing, so a service may be running.
 func (a *app) withSource(ctx context.Context, do func(replay.Source) error) (err error) {
 	if a.url != "" {
-		return refusal("this command reads the data folder itself; run it on the service's machine, without --url")
+		return errNeedsFolder
 	}
 	folder, witness := a.folder(), a.witnessFolder()
 	source := replay.Source{Blobs: blob.ReadFolder(folder.Path(datadir.Blobs)), Tree: folder.Path(datadir.Tree)}

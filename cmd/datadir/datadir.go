@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,7 +29,9 @@ const (
 	Manifest   = "backup.json"
 	Spool      = "spool"
 	AdminToken = "admin.token"
-	keyFile    = "log.key"
+	Key        = "log.key"
+	// Restored has the checkpoint of a backup, until the first start after its restore.
+	Restored   = "restored"
 	serverFile = "server.json"
 	lockFile   = "lock"
 )
@@ -43,6 +46,12 @@ func (f Folder) Path(entry string) string { return filepath.Join(string(f), entr
 func (f Folder) IsBackup() bool {
 	_, err := os.Lstat(f.Path(Manifest))
 	return err == nil
+}
+
+// IsEmpty reports whether the folder has no more than locking it leaves.
+func (f Folder) IsEmpty() bool {
+	entries, _ := os.ReadDir(string(f)) // locking it reports the trouble
+	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != lockFile && e.Name() != Spool })
 }
 
 // Server is what a running service says of itself.
@@ -77,7 +86,7 @@ type Lock struct {
 // could lead the log, or a token, to a place that others control.
 func (f Folder) Check() error {
 	for _, entry := range []string{Log, Log + "-wal", Log + "-shm", Views, Views + "-wal", Views + "-shm",
-		Tree, Tree + ".new", Blobs, Spool, AdminToken, keyFile, serverFile, lockFile} {
+		Tree, Tree + ".new", Blobs, Spool, AdminToken, Key, serverFile, lockFile} {
 		if info, err := os.Lstat(f.Path(entry)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			return fmt.Errorf("%s is a symbolic link; put the real file there, or move the whole folder and pass --data", f.Path(entry))
 		}
@@ -87,6 +96,9 @@ func (f Folder) Check() error {
 
 // Lock creates the folder if needed, and takes it. It does not wait.
 func (f Folder) Lock() (*Lock, error) {
+	if f.IsBackup() {
+		return nil, fmt.Errorf("%s is a backup, which only verify and replay read; `turnlog restore` makes a data folder of it", f)
+	}
 	if err := errors.Join(os.MkdirAll(string(f), 0o700), f.Check()); err != nil {
 		return nil, fmt.Errorf("the data folder: %w", err)
 	}
@@ -142,15 +154,15 @@ func (l *Lock) Release() error { return errors.Join(l.Withdraw(), l.file.Close()
 
 // Key returns the log's secret key, and makes one the first time.
 func (l *Lock) Key() ([]byte, error) {
-	key, err := os.ReadFile(l.Path(keyFile))
+	key, err := os.ReadFile(l.Path(Key))
 	if !errors.Is(err, fs.ErrNotExist) {
 		if err == nil && len(key) < 32 {
-			err = fmt.Errorf("%s is damaged; put it back from a backup, or delete it to get a new one", l.Path(keyFile))
+			err = fmt.Errorf("%s is damaged; put it back from a backup, or delete it to get a new one", l.Path(Key))
 		}
 		return key, err
 	}
 	fresh := rand.Text() + rand.Text()
-	return []byte(fresh), l.Write(keyFile, fresh)
+	return []byte(fresh), l.Write(Key, fresh)
 }
 
 // Write replaces a small file durably, and whole or not at all.

@@ -3,26 +3,85 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/recovery"
 	"github.com/turnlog/turnlog/eventstore/seal"
 )
 
 // sealEvery puts every write in a checkpoint within a second.
 const sealEvery = 500 * time.Millisecond
 
+func (s *Service) refuseLoss(loss error) error {
+	return fault.New(fault.WrongState, "cannot start on %s: %v, says the witness %s. Put the newest data folder back, or `turnlog restore` a backup; "+
+		"`turnlog verify` tells more. To go on without what is lost, run `turnlog accept-loss --reason TEXT`", s.folder.Folder, loss, s.config.Witness)
+}
+
+// expectLog keeps SQLite from making a new log, which would wipe the WAL of one that is only mislaid.
+func (s *Service) expectLog(context.Context) error {
+	c, _ := s.config.Witness.Checkpoint() // openSeal reports a damaged one
+	if _, err := os.Stat(s.folder.Path(datadir.Log)); errors.Is(err, fs.ErrNotExist) && c.Size > 0 {
+		return s.refuseLoss(seal.LossOf(c, 0))
+	}
+	return nil
+}
+
 // openSeal comes before all that appends.
 func (s *Service) openSeal(ctx context.Context) (err error) {
-	if s.seal, err = seal.Open(ctx, s.store, s.folder.Path(datadir.Tree), s.config.Witness); err != nil {
+	s.seal, err = seal.Open(ctx, seal.Config{Log: s.store, Tree: s.folder.Path(datadir.Tree), Witness: s.config.Witness, Afresh: s.afresh})
+	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, s.seal.Close)
-	if loss := s.seal.Loss(); loss != nil {
-		return loss
+	s.closers, s.found = append(s.closers, s.seal.Close), s.seal.Cursor().Count
+	if restored := s.folder.Read(datadir.Restored); restored != "" {
+		s.recoveries = append(s.recoveries, &recovery.Restored{Checkpoint: restored + "\n"})
 	}
-	_, err = s.seal.Checkpoint(ctx)
-	return err
+	if s.seal.Unwitnessed > 0 {
+		s.recoveries = append(s.recoveries, &recovery.WitnessCreated{Events: s.found, Key: s.seal.Key})
+	} else if s.seal.Rebuilt && s.seal.Loss() == nil {
+		s.recoveries = append(s.recoveries, &recovery.TreeRebuilt{Events: s.found})
+	}
+	return nil
+}
+
+// unvouched reports whether the log is a backup of which nobody knows if it was the last word.
+func (s *Service) unvouched() bool {
+	return s.seal.Unwitnessed > 0 && s.folder.Read(datadir.Restored) != ""
+}
+
+func (s *Service) expectWhole(context.Context) error {
+	if loss := s.seal.Loss(); loss != nil {
+		return s.refuseLoss(loss)
+	} else if s.unvouched() {
+		return fault.New(fault.WrongState, "cannot start on %s: it was restored from a backup, and no witness says that nothing came after that. "+
+			"Copy the old witness folder to %s, or run `turnlog accept-loss --reason TEXT`", s.folder.Folder, s.config.Witness)
+	}
+	return nil
+}
+
+// recordRecoveries comes before the first checkpoint, after which they could not be found again.
+func (s *Service) recordRecoveries(ctx context.Context) error {
+	for _, fact := range s.recoveries {
+		s.config.Log.Warn().Interface("data", fact).Msg(fact.EventType())
+	}
+	if err := s.commands.RecordRecovery(ctx, event.System, s.recoveries...); err != nil {
+		return fmt.Errorf("record a recovery: %w", err)
+	}
+	return nil
+}
+
+// sealFirst puts the log in the witness before anything acts on it.
+func (s *Service) sealFirst(ctx context.Context) error {
+	if err := s.witness(ctx); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.folder.Path(datadir.Restored))
 }
 
 // keepSealed signs what is new, until and at Close.
@@ -39,7 +98,8 @@ func (s *Service) keepSealed(ctx context.Context) error {
 				return nil
 			case <-tick:
 			}
-			if err := s.witness(context.WithoutCancel(ctx)); err != nil {
+			err := s.witness(context.WithoutCancel(ctx))
+			if before := s.sealFailure.Swap(&err); err != nil && (before == nil || *before == nil) {
 				s.config.Log.Error().Err(err).Msg("cannot put a checkpoint in the witness; trying again")
 			}
 		}
@@ -50,8 +110,10 @@ func (s *Service) keepSealed(ctx context.Context) error {
 func (s *Service) witness(ctx context.Context) error {
 	held := s.views.Cursor().Count
 	_, err := s.seal.Checkpoint(ctx)
-	if held != s.config.Witness.Views() {
-		err = errors.Join(err, s.config.Witness.SetViews(held))
+	if err == nil && held != s.viewsHeld {
+		if err = s.config.Witness.SetViews(held); err == nil {
+			s.viewsHeld = held
+		}
 	}
 	return err
 }

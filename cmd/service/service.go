@@ -19,6 +19,7 @@ import (
 	"github.com/turnlog/turnlog/commands/react"
 	"github.com/turnlog/turnlog/commands/runner"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
+	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/eventstore/blob"
@@ -68,6 +69,7 @@ type Service struct {
 	folder   *datadir.Lock
 	metrics  *prometheus.Registry
 	store    *meteredStore
+	intact   func() error
 	seal     *seal.Seal
 	views    *projections.Views
 	commands *commands.Service
@@ -78,6 +80,14 @@ type Service struct {
 	ran      chan struct{}
 	stopping atomic.Bool
 
+	// afresh has the tree and the views made again.
+	afresh bool
+	// found is how many events the log had at the start, and recoveries is what was mended then.
+	found       int64
+	recoveries  []event.Data
+	viewsHeld   int64 // as the witness has it
+	sealFailure atomic.Pointer[error]
+
 	failed  chan error
 	closers []func() error // called last to first
 }
@@ -85,14 +95,29 @@ type Service struct {
 // Start runs a service on a folder that the caller has locked. The lock is
 // released by Close, or here on an error.
 func Start(ctx context.Context, folder *datadir.Lock, c Config) (*Service, error) {
-	s := &Service{config: c, folder: folder, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
-	s.closers = append(s.closers, folder.Release)
-	for _, step := range []func(context.Context) error{s.openSources, s.openLog, s.openSeal, s.openCommands, s.followLog, s.keepSealed, s.startNotifying, s.serveHTTP, s.startWork} {
-		if err := step(ctx); err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
+	s := newService(folder, c)
+	if err := s.run(ctx,
+		s.openSources, s.expectLog, s.openLog, s.openSeal, s.expectWhole,
+		s.openCommands, s.openViews, s.recordRecoveries, s.sealFirst, s.ensureAdmin,
+		s.followLog, s.keepSealed, s.startNotifying, s.serveHTTP, s.startWork,
+	); err != nil {
+		return nil, err
 	}
 	return s, nil
+}
+
+func newService(folder *datadir.Lock, c Config) *Service {
+	return &Service{config: c, folder: folder, metrics: prometheus.NewRegistry(), failed: make(chan error, 1), closers: []func() error{folder.Release}}
+}
+
+// run takes the steps in order, and closes the service if one fails.
+func (s *Service) run(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return errors.Join(err, s.Close())
+		}
+	}
+	return nil
 }
 
 func (s *Service) openLog(ctx context.Context) error {
@@ -100,21 +125,25 @@ func (s *Service) openLog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.closers, s.store = append(s.closers, store.Close), meter(store, s.metrics)
+	s.closers, s.store, s.intact = append(s.closers, store.Close), meter(store, s.metrics), store.Intact
 	return nil
 }
 
-func (s *Service) openCommands(ctx context.Context) error {
+func (s *Service) openCommands(context.Context) error {
 	blobs, err := blob.OpenFolder(s.folder.Path(datadir.Blobs))
 	key, keyErr := s.folder.Key()
 	if err := errors.Join(err, keyErr); err != nil {
 		return err
 	}
 	s.commands = commands.New(commands.Config{
-		Store: s.store, Blobs: blobs, Key: key, Agents: s.config.File.Agents, Secrets: s.config.File.Secrets(os.Environ()),
+		Store: s.store, Blobs: blobs, Key: key, Generation: s.seal.Generation(), Agents: s.config.File.Agents, Secrets: s.config.File.Secrets(os.Environ()),
 		Policy: s.config.File.Policy, Place: s.place(), Environ: os.Environ(),
 		Forge: s.forge, HasWebhookCI: s.config.File.HasWebhookCI(),
 	})
+	return nil
+}
+
+func (s *Service) ensureAdmin(ctx context.Context) (err error) {
 	s.AdminToken, err = s.commands.EnsureAdmin(ctx, s.folder.Read(datadir.AdminToken), func(secret string) error {
 		return s.folder.Write(datadir.AdminToken, secret+"\n")
 	})
@@ -134,11 +163,7 @@ func (s *Service) place() policy.Place {
 	return p
 }
 
-func (s *Service) followLog(ctx context.Context) (err error) {
-	if s.views, err = projections.Open(ctx, s.folder.Path(datadir.Views), s.store, s.config.Log); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.views.Close)
+func (s *Service) followLog(ctx context.Context) error {
 	s.spawn(ctx, func(ctx context.Context) error {
 		return feed.Run(ctx, s.store, s.config.Log, map[string]feed.Follower{"views": s.views, "seal": s.seal})
 	})
@@ -224,7 +249,10 @@ func (s *Service) ready() error {
 	if s.stopping.Load() {
 		return errors.New("the service is stopping")
 	}
-	return s.store.health()
+	if err := s.sealFailure.Load(); err != nil && *err != nil {
+		return *err
+	}
+	return errors.Join(s.intact(), s.store.health())
 }
 
 // Failed delivers the reason if a part of the service stops by itself.

@@ -149,6 +149,14 @@ func (s *State) Revoke(name string) ([]event.Data, error) {
 	return []event.Data{&TokenRevoked{name}}, nil
 }
 
+// RevokeAll decides on the end of every token.
+func (s *State) RevokeAll() (facts []event.Data) {
+	for _, t := range s.tokens {
+		facts = append(facts, &TokenRevoked{t.Name})
+	}
+	return facts
+}
+
 func hash(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])

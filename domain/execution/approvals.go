@@ -111,7 +111,7 @@ type ApprovalExpired struct {
 	ID string `json:"id"`
 }
 
-// ApprovalWithdrawn ends an approval whose turn or gate is over.
+// ApprovalWithdrawn ends an approval whose turn or gate is over, or an unused one after a loss.
 type ApprovalWithdrawn ApprovalExpired
 
 func (*ApprovalRequested) EventType() string { return "approval.requested" }
@@ -140,7 +140,10 @@ func (e *ApprovalExpired) apply(s *State, m event.Meta) {
 }
 
 func (e *ApprovalWithdrawn) apply(s *State, m event.Meta) {
-	s.changeApproval(e.ID, func(a *approval) { a.status, a.decidedAt, a.told = Withdrawn, m.Time, true })
+	// An agent that waits for an approval that had been given is still owed an answer.
+	s.changeApproval(e.ID, func(a *approval) {
+		a.status, a.action, a.decidedAt, a.told = Withdrawn, "", m.Time, a.told || a.status == Pending
+	})
 }
 
 func (s *State) approvalIndex(id string) int {
@@ -253,7 +256,7 @@ func (d *decision) expireApprovals() {
 // A Decision is what became of a call that the agent was told is pending.
 type Decision struct {
 	ToolCall
-	// Action is a person's, or "expired".
+	// Action is a person's, "expired" or "withdrawn".
 	Action  string `json:"action"`
 	Comment string `json:"comment"`
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
 )
 
 // BlobsOf lists the blobs that a fact names. It finds them by type, so that no new event can be forgotten.
@@ -41,4 +42,19 @@ type BlobsPurged struct {
 
 func (*BlobsPurged) EventType() string { return "blobs.purged" }
 
-func (*BlobsPurged) apply(*State, event.Meta) {}
+func (*BlobsPurged) apply(s *State, m event.Meta) { s.purgedAt = m.Version }
+
+// PurgedAt is the version before which events need their blobs no more.
+func (s *State) PurgedAt() int64 { return s.purgedAt }
+
+// Purge gives up the blobs of an execution that has ended. It can then never be reopened.
+type Purge struct{ Reason string }
+
+func (c Purge) decide(d *decision) error {
+	if d.ended == nil {
+		return fault.New(fault.WrongState, "cannot purge %s: it has not ended", d.spec.ID)
+	} else if d.purgedAt != d.version {
+		d.emit(&BlobsPurged{c.Reason})
+	}
+	return nil
+}

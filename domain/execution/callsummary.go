@@ -49,7 +49,7 @@ func (v *CallSummary) Answered(later CallSummary) bool {
 
 // Decided takes the outcome of the call's approval.
 func (v *CallSummary) Decided(a Approval) bool {
-	if v.Status != CallPending || a.Status == Pending {
+	if v.Status != CallPending && v.Status != CallApproved || a.Status == Pending {
 		return false
 	}
 	v.Status, v.Action, v.Comment = CallApproved, a.Action, a.Comment

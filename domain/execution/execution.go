@@ -54,7 +54,7 @@ var registry = event.NewRegistry(
 	&ToolCalled{}, &ToolDeferred{}, &ToolFinished{},
 	&ApprovalRequested{}, &ApprovalDecided{}, &ApprovalExpired{}, &ApprovalWithdrawn{},
 	&MessageReceived{}, &SignalReceived{},
-	&BudgetExtended{}, &ReportReceived{}, &BlobsPurged{},
+	&BudgetExtended{}, &ReportReceived{}, &BlobsPurged{}, &Voided{},
 	&BarrierParked{}, &BarrierResumed{}, &BarrierExtended{}, &BarrierTimedOut{}, &JobEnded{},
 	&LeaseAcquired{}, &LeaseReleased{}, &LeaseReclaimed{},
 	&WorkspacePrepared{}, &AgentBound{}, &SetupFailed{},
@@ -129,6 +129,9 @@ func Decide(s State, c Command, at Moment) (State, []event.Data, error) {
 	if err := c.decide(&d); err != nil {
 		return s, nil, err
 	}
+	if s.purgedAt > 0 && s.source == nil && d.ended == nil {
+		return s, nil, fault.New(fault.WrongState, "%s was purged, so it cannot go on; start a new execution", s.spec.ID)
+	}
 	d.settle()
 	return d.State, d.events, nil
 }
@@ -138,7 +141,7 @@ func (s *State) takes(c Command) error {
 	case Attach:
 		return nil
 	case Create:
-	case Tick, CallTool, DecideApproval:
+	case Tick, CallTool, DecideApproval, Void, Purge:
 		if s.Exists() {
 			return nil
 		}

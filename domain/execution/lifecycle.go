@@ -73,7 +73,8 @@ type lifecycle struct {
 	fatal       *Failure // ends the execution once its processes are gone
 	failedIn    Phase
 	ended       *Ended
-	run         int // how often it was reopened
+	run         int   // how often it was reopened
+	purgedAt    int64 // the version of the last purge
 }
 
 // Created starts the stream.

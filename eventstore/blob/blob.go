@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
+	"time"
 )
 
 // ErrNotFound says that no blob has that name.
@@ -27,10 +29,15 @@ type Store interface {
 	Reader
 	// Put returns once the content is durable.
 	Put(ctx context.Context, content io.Reader) (name string, err error)
+	// Delete removes a blob unless it was last put after that time, and reports whether it is gone.
+	Delete(ctx context.Context, name string, unlessAfter time.Time) (gone bool, err error)
 }
 
 // A Folder is a Store with one file per blob.
-type Folder struct{ dir string }
+type Folder struct {
+	dir    string
+	naming sync.Mutex // held while a file gets or loses its name
+}
 
 const incoming = "incoming"
 
@@ -40,11 +47,11 @@ func OpenFolder(dir string) (*Folder, error) {
 	if err := os.RemoveAll(filepath.Join(dir, incoming)); err != nil {
 		return nil, err
 	}
-	return &Folder{dir}, os.MkdirAll(filepath.Join(dir, incoming), 0o700)
+	return &Folder{dir: dir}, os.MkdirAll(filepath.Join(dir, incoming), 0o700)
 }
 
 // ReadFolder reads the blobs in dir, beside any writer, and changes nothing.
-func ReadFolder(dir string) Reader { return &Folder{dir} }
+func ReadFolder(dir string) Reader { return &Folder{dir: dir} }
 
 // Put implements Store.
 func (f *Folder) Put(_ context.Context, content io.Reader) (string, error) {
@@ -70,7 +77,10 @@ func (f *Folder) publish(from, name string) error {
 	if err := os.MkdirAll(shard, 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(from, f.path(name)); err != nil {
+	f.naming.Lock()
+	err := os.Rename(from, f.path(name))
+	f.naming.Unlock()
+	if err != nil {
 		return err
 	}
 	return errors.Join(SyncDir(shard), SyncDir(f.dir))
@@ -90,6 +100,22 @@ func (f *Folder) Open(_ context.Context, name string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return file, nil
+}
+
+// Delete implements Store.
+func (f *Folder) Delete(_ context.Context, name string, unlessAfter time.Time) (bool, error) {
+	if !namePattern.MatchString(name) {
+		return true, nil
+	}
+	f.naming.Lock()
+	defer f.naming.Unlock()
+	info, err := os.Stat(f.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	} else if err != nil || info.ModTime().After(unlessAfter) {
+		return false, err
+	}
+	return true, errors.Join(os.Remove(f.path(name)), SyncDir(filepath.Dir(f.path(name))))
 }
 
 func (f *Folder) path(name string) string { return filepath.Join(f.dir, name[:2], name) }

@@ -50,12 +50,21 @@ func (l *Loss) Error() string {
 	return fmt.Sprintf("the log has forked: its first %d events are not the ones that were sealed", l.Checkpoint.Size)
 }
 
+// Config is what a Seal works with.
+type Config struct {
+	Log eventstore.Reader
+	// Tree is the path of the tree's file. With Afresh it is made again, so that every record is compared.
+	Tree    string
+	Afresh  bool
+	Witness Witness
+}
+
 // A Seal follows a log, as a feed.Follower, and signs only trees that extend
 // its last. It is safe for concurrent use.
 type Seal struct {
 	// Unwitnessed is how many events the log had, if its witness had no checkpoint.
 	Unwitnessed int64
-	// Rebuilt says that the tree's file was missing or wrong.
+	// Rebuilt says that the tree's file was made again.
 	Rebuilt bool
 	// Key is the public key.
 	Key string
@@ -71,22 +80,22 @@ type Seal struct {
 	loss *Loss
 }
 
-// Open compares the log with the witness, through the tree's file at path. It
-// reads only the end of a log whose tree is whole. See Loss before going on.
-func Open(ctx context.Context, log eventstore.Reader, path string, witness Witness) (s *Seal, err error) {
-	s = &Seal{log: log, path: path, witness: witness}
-	s.last, err = witness.Checkpoint()
+// Open compares the log with the witness, and reads only the end of a log whose
+// tree is whole. See Loss before going on.
+func Open(ctx context.Context, c Config) (s *Seal, err error) {
+	s = &Seal{log: c.Log, path: c.Tree, witness: c.Witness}
+	s.last, err = c.Witness.Checkpoint()
 	first := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !first {
 		return nil, err
 	}
-	if s.signer, err = witness.signer(first); err != nil {
+	if s.signer, err = c.Witness.signer(first); err != nil {
 		return nil, err
 	}
-	if s.Key, err = witness.Key(); err != nil {
+	if s.Key, err = c.Witness.Key(); err != nil {
 		return nil, err
 	}
-	if err := s.openTree(ctx); err != nil {
+	if err := s.openTree(ctx, c.Afresh); err != nil {
 		return nil, err
 	}
 	if first {
@@ -99,10 +108,10 @@ func Open(ctx context.Context, log eventstore.Reader, path string, witness Witne
 
 // openTree builds a new tree beside one that does not fit. The old one can show
 // where the log was changed, so it stays until a checkpoint is signed.
-func (s *Seal) openTree(ctx context.Context) (err error) {
+func (s *Seal) openTree(ctx context.Context, afresh bool) (err error) {
 	if s.tree, err = openTree(s.path, os.O_RDWR); err == nil {
 		fits, err := s.tree.findLast(ctx, s.log)
-		if fits && err == nil && s.last.Note != "" && s.tree.catchUp(ctx, s.log) == nil && s.tree.Has(s.last) {
+		if fits && err == nil && !afresh && s.last.Note != "" && s.tree.catchUp(ctx, s.log) == nil && s.tree.Has(s.last) {
 			return nil
 		}
 		_ = s.tree.Close() // nothing that was written counts

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -95,21 +93,11 @@ func (s *Store) commit(ctx context.Context, group []*appendCall) error {
 	if err != nil {
 		return err
 	}
-	// SQLite goes on committing to a file that was deleted or replaced.
-	if now, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(s.file, now) {
-		s.lost.Store(true)
-		return s.lostError()
+	if err := s.Intact(); err != nil {
+		return err
 	}
 	s.tail.add(entries)
 	return nil
-}
-
-// lostError fails reads too, or a repeated request would find its lost events and succeed.
-func (s *Store) lostError() error {
-	if !s.lost.Load() {
-		return nil
-	}
-	return fmt.Errorf("%s was deleted or replaced under the running service", s.path)
 }
 
 // A writer is the one connection that writes.

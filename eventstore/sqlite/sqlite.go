@@ -34,11 +34,12 @@ PRAGMA user_version = 1;`
 // writes the file.
 type Store struct {
 	path       string
-	file       os.FileInfo
+	file, wal  os.FileInfo
 	readers    *sql.DB
 	readStream *sql.Stmt
 	writer     *writer
 	tail       tail
+	size       atomic.Int64 // the largest that the file was seen to be
 	lost       atomic.Bool
 
 	appends chan *appendCall
@@ -81,6 +82,10 @@ func (s *Store) prepare(ctx context.Context) error {
 		}
 	}
 	if s.file, err = os.Stat(s.path); err != nil {
+		return err
+	}
+	s.size.Store(s.file.Size())
+	if s.wal, err = os.Stat(s.path + "-wal"); err != nil {
 		return err
 	}
 	if s.readStream, err = s.readers.PrepareContext(ctx,

@@ -92,3 +92,9 @@ type Health struct {
 	Status  string `json:"status"`
 	Version string `json:"version"`
 }
+
+// Purged counts the blobs of a purged execution.
+type Purged struct {
+	Deleted int `json:"deleted"`
+	Kept    int `json:"kept" doc:"Another execution names them too"`
+}

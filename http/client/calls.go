@@ -110,3 +110,8 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 func (c *Client) Ready(ctx context.Context) (api.Health, error) {
 	return call[api.Health](ctx, c, http.MethodGet, "/readyz", nil)
 }
+
+// Purge deletes the blobs of an execution that no other names.
+func (c *Client) Purge(ctx context.Context, id, reason string) (api.Purged, error) {
+	return call[api.Purged](ctx, c, http.MethodPost, executionPath(id)+"/purge", api.Command{Reason: reason})
+}

@@ -65,6 +65,7 @@ func New(config Config) http.Handler {
 	s.webhookRoutes()
 	s.eventRoutes()
 	s.proofRoutes()
+	s.purgeRoutes()
 	s.tokenRoutes()
 	s.healthRoutes()
 	return router

@@ -1,0 +1,62 @@
+// Package backup copies a data folder, as far as a checkpoint covers it, to a
+// folder that is its own witness, and back.
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/seal"
+)
+
+// format is the layout of a backup.
+const format = 1
+
+// A Manifest marks a folder as a whole backup.
+type Manifest struct {
+	Format int       `json:"format"`
+	Time   time.Time `json:"time"`
+	Events int64     `json:"events"`
+	Blobs  int       `json:"blobs"`
+}
+
+// Take writes the backup to a folder that is missing or empty, whole or not at
+// all. A service may be running. Key is the one that has signed c.
+func Take(ctx context.Context, from datadir.Folder, c seal.Checkpoint, key, to string) (Manifest, error) {
+	m := Manifest{Format: format, Time: time.Now().UTC().Truncate(time.Second), Events: c.Size}
+	if entries, err := os.ReadDir(to); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return m, fmt.Errorf("%s is there already; name a new or empty folder", to)
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return m, err
+	}
+	partial, err := os.MkdirTemp(filepath.Dir(to), "."+filepath.Base(to)+".partial-")
+	if err != nil {
+		return m, err
+	}
+	defer os.RemoveAll(partial)
+	staged := datadir.Folder(partial)
+	if m.Blobs, err = copyFolder(ctx, from, staged, c); err != nil {
+		return m, fmt.Errorf("no backup was written: %w", err)
+	}
+	manifest, _ := json.Marshal(m) // it has no value that could fail
+	if err := errors.Join(
+		writeFile(staged.Path(seal.CheckpointFile), c.Note),
+		writeFile(staged.Path(seal.PublicKeyFile), key+"\n"),
+		writeFile(staged.Path(datadir.Manifest), string(manifest)+"\n"),
+		blob.SyncDir(partial),
+	); err != nil {
+		return m, err
+	}
+	_ = os.Remove(to) // it is empty or missing
+	return m, errors.Join(os.Rename(partial, to), blob.SyncDir(filepath.Dir(to)))
+}

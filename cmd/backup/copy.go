@@ -1,0 +1,126 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/seal"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
+)
+
+// contents lists what copyFolder writes. The log is last: a folder that has it has the rest.
+var contents = []string{datadir.Blobs, datadir.Key, datadir.AdminToken, datadir.Tree, datadir.Log}
+
+// copyFolder copies the events of a checkpoint and the blobs that they name to
+// an empty folder, and proves that the copy is what was sealed. It counts the blobs that are whole.
+func copyFolder(ctx context.Context, from, to datadir.Folder, c seal.Checkpoint) (blobs int, err error) {
+	if err := copyLog(ctx, from, to, c.Size); err != nil {
+		return 0, err
+	}
+	log, err := sqlite.OpenSnapshot(ctx, to.Path(datadir.Log))
+	if err != nil {
+		return 0, err
+	}
+	defer log.Close()
+	tree, err := seal.BuildTree(ctx, log, to.Path(datadir.Tree))
+	if err != nil {
+		return 0, err
+	}
+	defer tree.Close()
+	if !tree.Has(c) {
+		return 0, fmt.Errorf("%w; `turnlog verify --data %s` tells more", seal.LossOf(c, tree.Size()), from)
+	}
+	for _, name := range []string{datadir.Key, datadir.AdminToken} {
+		text, err := readSmall(from.Path(name))
+		if err == nil {
+			err = writeFile(to.Path(name), text)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return copyBlobs(ctx, log, from, to)
+}
+
+func copyLog(ctx context.Context, from, to datadir.Folder, size int64) error {
+	log, err := sqlite.OpenSnapshot(ctx, from.Path(datadir.Log))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if err := sqlite.Copy(ctx, log, size, to.Path(datadir.Log)); err != nil {
+		return fmt.Errorf("copy %s: %w", from.Path(datadir.Log), err)
+	}
+	return nil
+}
+
+func copyBlobs(ctx context.Context, log eventstore.Reader, from, to datadir.Folder) (blobs int, err error) {
+	names, err := namedBlobs(ctx, log)
+	if err != nil {
+		return 0, err
+	}
+	source := blob.ReadFolder(from.Path(datadir.Blobs))
+	target, err := blob.OpenFolder(to.Path(datadir.Blobs))
+	if err != nil {
+		return 0, err
+	}
+	for name := range names {
+		content, err := source.Open(ctx, name)
+		// A blob that is lost must not cost the backups of all else. Verify names it.
+		if errors.Is(err, blob.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return 0, err
+		}
+		stored, err := target.Put(ctx, content)
+		if err := errors.Join(err, content.Close(), ctx.Err()); err != nil {
+			return 0, err
+		} else if stored == name {
+			blobs++
+		}
+	}
+	return blobs, nil
+}
+
+func namedBlobs(ctx context.Context, log eventstore.Reader) (map[string]bool, error) {
+	names, registry := map[string]bool{}, new(execution.State).Registry()
+	for batch, err := range eventstore.Batches(ctx, log, eventstore.Cursor{}) {
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range batch {
+			r := eventstore.Decode(e.Record)
+			if fact, err := registry.Decode(r.Type, r.Schema, r.Data); err == nil {
+				for _, name := range execution.BlobsOf(fact) {
+					names[name] = true
+				}
+			}
+		}
+	}
+	return names, nil
+}
+
+func readSmall(path string) (string, error) {
+	const limit = 64 << 10
+	if info, err := os.Lstat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > limit) {
+		return "", &fs.PathError{Op: "read", Path: path, Err: errors.New("want a plain file of up to 64 KiB")}
+	}
+	text, err := os.ReadFile(path)
+	return string(text), err
+}
+
+func writeFile(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Sync(), file.Close())
+}

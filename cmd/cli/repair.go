@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/cmd/datadir"
+	"github.com/turnlog/turnlog/cmd/service"
+)
+
+// alone takes the data folder for work that no service may run beside.
+func (a *app) alone(ctx context.Context) (*datadir.Lock, error) {
+	if a.url != "" {
+		return nil, errNeedsFolder
+	}
+	lock, other, err := a.takeFolder(ctx)
+	if err == nil && lock == nil {
+		err = refusal("the service with pid %d is running on %s; stop it first", other.PID, a.data)
+	}
+	return lock, err
+}
+
+func (a *app) repair(ctx context.Context, do func(*datadir.Lock, service.Config) error) error {
+	if !a.folderExists() {
+		return a.noLog()
+	}
+	config, err := a.serviceConfig(service.Answer)
+	if err != nil {
+		return err
+	}
+	lock, err := a.alone(ctx)
+	if err != nil {
+		return err
+	}
+	return do(lock, config)
+}
+
+func (a *app) rebuildCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "rebuild", Short: "Make the views and the Merkle tree again from the log", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.repair(cmd.Context(), func(lock *datadir.Lock, c service.Config) error {
+				events, err := service.Rebuild(cmd.Context(), lock, c)
+				if err == nil {
+					fmt.Fprintf(a.stdout, "Rebuilt the views and the tree from %d events.\n", events)
+				}
+				return err
+			})
+		},
+	}
+}
+
+func (a *app) acceptLossCommand() *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use: "accept-loss --reason TEXT", Short: "Go on, on record, with a log that lacks what was sealed", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if strings.TrimSpace(reason) == "" {
+				return refusal("--reason is needed: it goes on record")
+			}
+			return a.repair(cmd.Context(), func(lock *datadir.Lock, c service.Config) error {
+				loss, err := service.AcceptLoss(cmd.Context(), lock, c, localActor(), reason)
+				if err != nil {
+					return err
+				}
+				return a.print(loss, func() {
+					fmt.Fprintf(a.stdout, "The loss (%s) is on record, and the log goes on from its %d events.\n"+
+						"All tokens are revoked, and admin.token is new. Unused approvals are withdrawn, and unfinished executions paused.\n"+
+						"Next: turnlog status\n", loss.Kind, loss.Events)
+				})
+			})
+		},
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "what happened, for the record")
+	return cmd
+}
+
+// localActor names whoever acts on the data folder with no token.
+func localActor() string {
+	if u, err := user.Current(); err == nil {
+		return "user:" + u.Username
+	}
+	return "user:" + strconv.Itoa(os.Getuid())
+}

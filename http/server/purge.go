@@ -1,0 +1,29 @@
+package server
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+func (s *server) purgeRoutes() {
+	handle(s, route{id: "purge", pattern: "POST /v1/executions/{id}/purge", role: access.Admin, body: reflect.TypeFor[api.Command](),
+		summary: "Delete the blobs of an ended execution that no other names. Its events remain"}, s.purge)
+}
+
+func (s *server) purge(ctx context.Context, in *struct {
+	Target
+	Write
+},
+) (*reply[api.Purged], error) {
+	var body api.Command
+	if _, err := in.decode(&body); err != nil {
+		return nil, err
+	}
+	caller := in.caller(ctx)
+	caller.ExpectedVersion = body.ExpectedVersion
+	p, err := s.Commands.Purge(ctx, caller, in.ID, body.Reason)
+	return &reply[api.Purged]{api.Purged(p)}, err
+}
