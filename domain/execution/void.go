@@ -18,10 +18,9 @@ type Void struct{ Reason string }
 func (c Void) decide(d *decision) error {
 	unused := d.live(func(a *approval) bool { return a.Kind == ApprovalOfCall && a.status == Approved && !a.used })
 	unfinished := d.ended == nil && !d.canceled && d.source == nil
-	if !unfinished && len(unused) == 0 {
-		return nil
+	if unfinished || len(unused) > 0 {
+		d.emit(&Voided{c.Reason})
 	}
-	d.emit(&Voided{c.Reason})
 	for _, a := range unused {
 		d.emit(&ApprovalWithdrawn{a.ID})
 	}

@@ -2,6 +2,7 @@ package seal_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -88,7 +89,7 @@ func TestNothingIsSignedForALogThatDoesNotExtendTheCheckpoint(t *testing.T) {
 		if next := must(s.NextGeneration(t.Context())); next.Origin != first.Origin+"/2" || s.Loss() != nil || must(c.Witness.Checkpoint()).Generation() != 2 {
 			t.Errorf("%q: the next generation is %+v", words, next)
 		}
-		must(old.Close(), s.Close())
+		must(0, errors.Join(old.Close(), s.Close()))
 	}
 }
 
