@@ -13,6 +13,8 @@ type Source struct {
 	// Log is nil if there is none. It does not grow.
 	Log   eventstore.Reader
 	Blobs blob.Reader
+	// Streams reads the same log, and is nil with it.
+	Streams StreamReader
 	// Checkpoint and Key are the witness's, and zero if it has none. The
 	// checkpoint was read before the log, so a whole log extends it.
 	Checkpoint seal.Checkpoint

@@ -1,0 +1,183 @@
+package replay
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/blob"
+)
+
+// An Incident is an open incident file: a StreamReader and a blob.Reader.
+// Nothing in it counts until Verify says so.
+type Incident struct {
+	file    *os.File
+	archive *tar.Reader
+	size    int64
+	end     int64 // of the last entry that was found
+
+	signed, checkpoint string
+	manifest           manifest
+	records            []provenRecord
+	eventsSHA256       string
+	streams            map[string][]eventstore.Entry
+	blobs              map[string]*io.SectionReader
+}
+
+var errCutShort = errors.New("it is cut short")
+
+// OpenIncident refuses a file that is not laid out as an incident file. It unpacks nothing.
+func OpenIncident(path string) (*Incident, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is no incident file: it is not a regular file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	in := &Incident{file: file, archive: tar.NewReader(file), size: info.Size(),
+		streams: map[string][]eventstore.Entry{}, blobs: map[string]*io.SectionReader{}}
+	if err := in.read(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s cannot be read as an incident file: %w", path, err), file.Close())
+	}
+	return in, nil
+}
+
+func (in *Incident) read() (err error) {
+	if in.signed, err = in.readText(manifestEntry, maxManifestBytes); err != nil {
+		return err
+	}
+	if in.manifest, err = parseManifest(in.signed); err != nil {
+		return err
+	}
+	if in.checkpoint, err = in.readText(checkpointEntry, maxCheckpointBytes); err != nil {
+		return err
+	}
+	events, err := in.expect(eventsEntry, maxEventsBytes)
+	if err != nil {
+		return err
+	}
+	if err := in.findBlobs(); err != nil {
+		return err
+	}
+	return in.readEvents(events)
+}
+
+// next returns the next entry, or io.EOF at the archive's proper end.
+func (in *Incident) next() (name string, content *io.SectionReader, err error) {
+	const block = 512
+	start := (in.end + block - 1) / block * block
+	header, err := in.archive.Next()
+	switch {
+	case errors.Is(err, io.EOF) && in.size == start+2*block:
+		return "", nil, io.EOF
+	case errors.Is(err, io.EOF) && in.size > start+2*block:
+		return "", nil, errors.New("something follows the end of the archive")
+	case start > 0 && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
+		return "", nil, errCutShort
+	case err != nil:
+		return "", nil, errors.New("it is no tar archive, or a damaged one")
+	case header.Format != tar.FormatUSTAR || header.Typeflag != tar.TypeReg:
+		return "", nil, fmt.Errorf("its entry %.100q is not a plain ustar file", header.Name)
+	case header.Size > in.size-start-block:
+		return "", nil, errCutShort
+	}
+	in.end = start + block + header.Size
+	return header.Name, io.NewSectionReader(in.file, start+block, header.Size), nil
+}
+
+func (in *Incident) expect(want string, limit int64) (*io.SectionReader, error) {
+	name, content, err := in.next()
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("it has no %s", want)
+	case err != nil:
+		return nil, err
+	case name != want:
+		return nil, fmt.Errorf("it has %.100q in the place of %s", name, want)
+	case content.Size() > limit:
+		return nil, fmt.Errorf("its %s is past the limit of %d bytes", want, limit)
+	}
+	return content, nil
+}
+
+func (in *Incident) readText(name string, limit int64) (string, error) {
+	content, err := in.expect(name, limit)
+	if err != nil {
+		return "", err
+	}
+	text, err := io.ReadAll(content)
+	return string(text), err
+}
+
+func (in *Incident) findBlobs() error {
+	listed := map[string]string{}
+	for _, name := range in.manifest.Blobs {
+		listed[blobEntryPrefix+name] = name
+	}
+	for {
+		entry, content, err := in.next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		name := listed[entry]
+		if sum, err := hex.DecodeString(name); err != nil || len(sum) != sha256.Size || in.blobs[name] != nil {
+			return fmt.Errorf("its entry %.100q is there twice, or is no blob of its manifest", entry)
+		}
+		in.blobs[name] = content
+	}
+}
+
+func (in *Incident) readEvents(content io.Reader) error {
+	hash := sha256.New()
+	lines := bufio.NewScanner(io.TeeReader(content, hash))
+	lines.Buffer(nil, maxEventLineBytes)
+	for lines.Scan() {
+		p, ok := parseProvenRecord(lines.Text())
+		if !ok {
+			return fmt.Errorf("line %d of its %s is damaged", len(in.records)+1, eventsEntry)
+		} else if len(in.records) == maxIncidentEvents {
+			return fmt.Errorf("it is past the limit of %d events", maxIncidentEvents)
+		}
+		r := eventstore.Decode(p.stored)
+		in.records = append(in.records, p)
+		in.streams[r.Stream] = append(in.streams[r.Stream], eventstore.Entry{Index: p.Index, Stream: r.Stream, Version: r.Version, Record: p.stored})
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("line %d of its %s: %w", len(in.records)+1, eventsEntry, err)
+	}
+	in.eventsSHA256 = hex.EncodeToString(hash.Sum(nil))
+	return nil
+}
+
+// Execution is the id of the execution that it is about.
+func (in *Incident) Execution() string { return in.manifest.Execution }
+
+// StreamEntries implements StreamReader. Its entries have no position.
+func (in *Incident) StreamEntries(_ context.Context, stream string) ([]eventstore.Entry, error) {
+	return in.streams[stream], nil
+}
+
+// Open implements blob.Reader.
+func (in *Incident) Open(_ context.Context, name string) (io.ReadCloser, error) {
+	content, ok := in.blobs[name]
+	if !ok {
+		return nil, blob.ErrNotFound
+	}
+	return io.NopCloser(io.NewSectionReader(content, 0, content.Size())), nil
+}
+
+// Close closes the file.
+func (in *Incident) Close() error { return in.file.Close() }

@@ -1,0 +1,90 @@
+package replay
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/seal"
+)
+
+// An incident file is a ustar archive, as docs/formats.md lays down. It is not
+// compressed, so nothing in it is larger than it, and blobs are read in place.
+// Every later release must read this format.
+const (
+	incidentFormat = 1
+
+	manifestEntry   = "manifest"
+	checkpointEntry = "checkpoint"
+	eventsEntry     = "events.jsonl"
+	blobEntryPrefix = "blobs/"
+
+	maxManifestBytes   = 32 << 20
+	maxCheckpointBytes = 64 << 10
+	maxEventsBytes     = 1 << 30
+	maxIncidentEvents  = 1_000_000
+	maxEventLineBytes  = 2 * eventstore.MaxAppendBytes
+)
+
+// A manifest is the exporter's word that nothing is left out, which inclusion proofs cannot show.
+type manifest struct {
+	Execution        string   `json:"execution"`
+	CheckpointSHA256 string   `json:"checkpoint_sha256"`
+	Events           int64    `json:"events"`
+	EventsSHA256     string   `json:"events_sha256"`
+	Blobs            []string `json:"blobs"`
+}
+
+func (m manifest) sign(witness seal.Witness) (string, error) {
+	body, err := json.Marshal(m)
+	if err != nil {
+		return "", err
+	}
+	return witness.SignStatement(fmt.Sprintf("incident %d\n%s\n", incidentFormat, body))
+}
+
+func parseManifest(signed string) (m manifest, err error) {
+	text, _ := seal.StatementText(signed)
+	head, body, _ := strings.Cut(text, "\n")
+	number, ok := strings.CutPrefix(head, "incident ")
+	if !ok {
+		return m, errors.New("its manifest is not Turnlog's")
+	} else if number != strconv.Itoa(incidentFormat) {
+		return m, fmt.Errorf("it has format %.20s, and this Turnlog knows up to %d; upgrade Turnlog", number, incidentFormat)
+	} else if json.Unmarshal([]byte(body), &m) != nil {
+		return m, errors.New("its manifest is damaged")
+	}
+	return m, nil
+}
+
+// A provenRecord is one line of the events entry.
+type provenRecord struct {
+	Index  int64            `json:"index"`
+	Proof  tlog.RecordProof `json:"proof"`
+	stored []byte
+}
+
+// recordMember comes last, and is joined and cut as text, so that no JSON library touches the stored bytes.
+const recordMember = `,"record":`
+
+func (p provenRecord) line() ([]byte, error) {
+	if bytes.ContainsRune(p.stored, '\n') || len(p.stored) > eventstore.MaxAppendBytes {
+		return nil, fmt.Errorf("event %d is no record that Turnlog wrote; run `turnlog verify`", p.Index)
+	}
+	head, err := json.Marshal(p)
+	return fmt.Appendf(bytes.TrimSuffix(head, []byte("}")), "%s%s}\n", recordMember, p.stored), err
+}
+
+func parseProvenRecord(line string) (p provenRecord, ok bool) {
+	head, rest, _ := strings.Cut(line, recordMember)
+	stored, ok := strings.CutSuffix(rest, "}")
+	ok = ok && json.Unmarshal([]byte(head+"}"), &p) == nil && p.Index >= 0
+	p.stored = []byte(stored)
+	return p, ok
+}
