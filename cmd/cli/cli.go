@@ -89,6 +89,8 @@ func (a *app) root() *cobra.Command {
 		{"Steer an execution:", a.steeringCommands()},
 		{"Decide:", a.approvalCommands()},
 		{"Review:", []*cobra.Command{
+			a.replayCommand(),
+			a.exportCommand(),
 			a.checkpointCommand(),
 			a.keyCommand(),
 		}},

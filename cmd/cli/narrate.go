@@ -5,6 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/ci"
+	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/http/api"
 )
@@ -38,7 +41,7 @@ func aside(format string, args ...any) telling {
 func narrate(e api.Event) telling {
 	fact, err := new(execution.State).Registry().Decode(e.Type, e.Schema, e.Data)
 	if err != nil {
-		return say(red, "%s %s", e.Type, e.Data)
+		return narrateOutside(e)
 	}
 	switch f := fact.(type) {
 	case *execution.Created:
@@ -110,6 +113,12 @@ func narrate(e api.Event) telling {
 		return say(plain, "the background job has ended").with(f.Output)
 	case *execution.LeaseReclaimed:
 		return say(yellow, "recovered: %s", f.Detail)
+	case *execution.BarrierTimedOut:
+		return aside("the wait has timed out: %s", f.Error.Message)
+	case *execution.BlobsPurged:
+		return say(yellow, "%s purged the blobs so far: %s", e.Actor, f.Reason)
+	case *execution.LeaseReleased:
+		return aside("the runner let it go")
 	case *execution.LeaseAcquired:
 		return aside("runner %s took it at epoch %d", f.Runner.Name, f.Epoch)
 	case *execution.GateStarted:
@@ -125,10 +134,32 @@ func narrate(e api.Event) telling {
 	return aside("%s %s", e.Type, e.Data)
 }
 
+// narrateOutside tells the facts of other streams that an execution rests on.
+func narrateOutside(e api.Event) telling {
+	fact, err := outsideFacts.Decode(e.Type, e.Schema, e.Data)
+	if err != nil {
+		return say(red, "%s %s", e.Type, e.Data)
+	}
+	switch f := fact.(type) {
+	case *ci.Reported:
+		return say(faint, "%s reported %s of %s as %s %s", e.Actor, f.Name, f.Commit, f.Verdict, f.URL)
+	case *access.TokenCreated:
+		return say(faint, "%s created the token %s, as %s", e.Actor, f.Name, f.Role)
+	case *access.TokenRevoked:
+		return say(yellow, "%s revoked the token %s", e.Actor, f.Name)
+	}
+	return aside("%s %s", e.Type, e.Data)
+}
+
+var outsideFacts = event.NewRegistry(&ci.Reported{}, &access.TokenCreated{}, &access.TokenRevoked{})
+
 func narrateCall(e *execution.ToolCalled) telling {
 	why := e.Rule
 	if e.ApprovalID != "" {
-		why = "approval " + e.ApprovalID
+		why += "; approval " + e.ApprovalID
+	}
+	if e.Approver != "" {
+		why += " by " + e.Approver
 	}
 	t := say(yellow, "%s (%s): %s %s%s", e.Status, why, e.Tool, e.Args, e.LargeArgs.Text)
 	if e.Status == execution.CallPending || e.Status == execution.CallAllowed && e.ApprovalID == "" {

@@ -33,7 +33,7 @@ func (a *app) withSource(ctx context.Context, do func(replay.Source) error) (err
 	log, err := sqlite.OpenSnapshot(ctx, folder.Path(datadir.Log))
 	if err == nil {
 		defer log.Close()
-		source.Log = log
+		source.Log, source.Streams = log, log
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

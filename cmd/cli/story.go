@@ -75,24 +75,24 @@ func (s *story) tellOutput(ctx context.Context, c *client.Client, output executi
 	case s.full && output.Blob != "":
 		content, err := c.Blob(ctx, output.Blob)
 		if fault.CodeOf(err) == fault.NotFound {
-			return s.quote(strings.NewReader(output.Text + "\n[the whole output, blob " + output.Blob + ", is missing]"))
+			return s.screen.quote(strings.NewReader(output.Text + "\n[the whole output, blob " + output.Blob + ", is missing]"))
 		} else if err != nil {
 			return err
 		}
 		defer content.Close()
-		return s.quote(content)
+		return s.screen.quote(content)
 	case s.full:
-		return s.quote(strings.NewReader(output.Text))
+		return s.screen.quote(strings.NewReader(output.Text))
 	case evidence:
 		const shown = 8
 		lines := strings.Split(strings.TrimSpace(output.Text), "\n")
-		return s.quote(strings.NewReader(strings.Join(lines[max(0, len(lines)-shown):], "\n")))
+		return s.screen.quote(strings.NewReader(strings.Join(lines[max(0, len(lines)-shown):], "\n")))
 	}
 	return nil
 }
 
 // quote prints output behind a bar, so that it can never pass for Turnlog's own words.
-func (s *story) quote(output io.Reader) error {
+func (s *screen) quote(output io.Reader) error {
 	const longestLine = 1 << 20
 	reader := bufio.NewReaderSize(output, longestLine)
 	for {
@@ -107,7 +107,7 @@ func (s *story) quote(output io.Reader) error {
 			text = string(line) + "\n"
 		}
 		for part := range strings.Lines(text) {
-			s.screen.line(s.screen.paint(faint, "    │ ") + execution.Printable(strings.TrimRight(part, "\r\n")))
+			s.line(s.paint(faint, "    │ ") + execution.Printable(strings.TrimRight(part, "\r\n")))
 		}
 	}
 }

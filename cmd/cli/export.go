@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/seal"
+	"github.com/turnlog/turnlog/projections/replay"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use: "export ID -o FILE", Short: "Write an incident file: one execution's record, which anybody can verify with the public key",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			done, err := a.export(cmd.Context(), args[0], path)
+			if err != nil {
+				return err
+			}
+			return a.print(done, func() {
+				for _, warning := range done.Warnings {
+					fmt.Fprintln(a.stderr, "Warning: "+oneLine(warning, 600))
+				}
+				fmt.Fprintf(a.stdout, "Wrote %s, with %d events and %d blobs.\n"+
+					"Hand over the output of `turnlog key` by another way. Then, on any machine: turnlog verify --key KEY_FILE %[1]s\n", path, done.Events, done.Blobs)
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&path, "output", "o", "", "the `file` to write, which must not exist")
+	_ = cmd.MarkFlagRequired("output") // it is there
+	return cmd
+}
+
+func (a *app) export(ctx context.Context, id, path string) (done replay.Exported, err error) {
+	if a.folder().IsBackup() {
+		return done, refusal("%s is a backup, and has no signing key to vouch for an incident file; export from the data folder, or `turnlog replay` the backup", a.data)
+	}
+	if _, err := os.Lstat(path); err == nil || path == "" {
+		return done, refusal("-o: want a file that does not exist yet, found %q", path)
+	}
+	if err := a.sealFor(ctx, id); err != nil {
+		return done, err
+	}
+	err = a.withSource(ctx, func(source replay.Source) error {
+		return createWhole(path, func(file io.Writer) (err error) {
+			done, err = replay.Export(ctx, file, source, a.witnessFolder(), id)
+			return err
+		})
+	})
+	return done, err
+}
+
+// sealFor has a checkpoint signed only if the last one does not cover the execution.
+func (a *app) sealFor(ctx context.Context, id string) error {
+	var sealed bool
+	err := a.withSource(ctx, func(source replay.Source) (err error) {
+		if sealed, err = replay.Sealed(ctx, source, id); err == nil && source.Key == "" {
+			err = refusal("the witness %s has no checkpoint, so nothing vouches for this log; pass --witness", a.witnessFolder())
+		}
+		return err
+	})
+	if err == nil && !sealed {
+		_, err = a.checkpoint(ctx)
+	}
+	return err
+}
+
+// createWhole makes a private file, whole or not at all, and never in the place of another.
+func createWhole(path string, write func(io.Writer) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".turnlog-export-")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	err = os.Link(file.Name(), path)
+	if _, statErr := os.Lstat(path); err != nil && errors.Is(statErr, fs.ErrNotExist) {
+		err = os.Rename(file.Name(), path) // not every file system has links
+	}
+	return errors.Join(err, blob.SyncDir(filepath.Dir(path)))
+}
+
+// verifyIncident checks an incident file. Both other files may be "".
+func (a *app) verifyIncident(ctx context.Context, path, keyFile, checkpointFile string) (replay.Report, error) {
+	incident, err := replay.OpenIncident(path)
+	if err != nil {
+		return replay.Report{}, err
+	}
+	defer incident.Close()
+	return a.checkIncident(ctx, incident, keyFile, checkpointFile)
+}
+
+var errNoIncidentKey = errors.New("this machine does not have the key of the log that it is from; pass --key, with the output of `turnlog key` there")
+
+func (a *app) checkIncident(ctx context.Context, incident *replay.Incident, keyFile, checkpointFile string) (report replay.Report, err error) {
+	key, keyErr := readNote(keyFile)
+	kept, keptErr := readNote(checkpointFile)
+	if err := errors.Join(keyErr, keptErr); err != nil {
+		return report, err
+	}
+	if keyFile == "" {
+		key, err = a.witnessFolder().Key()
+	}
+	if err == nil {
+		report, err = incident.Verify(ctx, key, kept)
+	}
+	if keyFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, seal.ErrOtherKey)) {
+		err = errNoIncidentKey
+	}
+	if err != nil {
+		return report, fmt.Errorf("cannot verify the incident file of %s: %w", execution.Cut(incident.Execution(), 140), err)
+	}
+	return report, nil
+}
+
+// readNote reads a key or a checkpoint, if a file is named.
+func readNote(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 64<<10))
+	if err == nil && len(text) == 0 {
+		err = refusal("%s is empty", path)
+	}
+	return string(text), err
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/http/api"
+)
+
+// show tells before and after all else whether it can be trusted, so that neither head nor tail hides that.
+func (r *review) show(s *screen) (err error) {
+	if r.showTrust(s) {
+		s.line("")
+	}
+	s.line(s.paint(faint, fmt.Sprintf("%8s  %-19s  %s", "INDEX", "TIME", "EVENT")))
+	for _, e := range r.Events {
+		mark := " "
+		if r.At != nil && e.Version == r.Execution.Version {
+			mark = ">"
+		}
+		place := fmt.Sprintf("%s%7d  %s  ", mark, e.Index, e.Time.Local().Format(time.DateTime))
+		s.line(s.paint(faint, place) + s.paint(e.color, oneLine(e.Text, 3*execution.MaxSummary)))
+	}
+	if r.Execution != nil {
+		r.showState(s)
+	}
+	if r.Turn != nil {
+		err = r.Turn.show(s)
+	} else if r.At == nil {
+		s.line("Add --at INDEX for the state then, and that turn's request, transcript and diff.")
+	}
+	if r.Damage != nil || r.Incident != nil && !r.Incident.Verified {
+		s.line("")
+		r.showTrust(s)
+	}
+	return err
+}
+
+func (r *review) showState(s *screen) {
+	v, when := api.Execution{Summary: *r.Execution}, "at its last event"
+	if r.At != nil {
+		when = fmt.Sprintf("at index %d", *r.At)
+	}
+	if r.Damage != nil && (r.At == nil || *r.At >= *r.Damage.Index) {
+		when = "before the damage"
+	}
+	s.line("\n" + s.paint(bold, oneLine(fmt.Sprintf("%s %s: %s", v.ID, when, v.Doing()), 800)))
+	s.line("  status: " + oneLine(shortStatus(v), 200))
+	s.line("  step:   " + oneLine(stepOf(v), 200))
+	s.line("  turns:  " + turnsOf(v, " of "))
+	s.line("  cost:   " + cost(v.Usage))
+	s.line("  age:    " + elapsed(v.UpdatedAt.Sub(v.CreatedAt)))
+}
+
+// showTrust reports whether there was anything to say.
+func (r *review) showTrust(s *screen) bool {
+	switch in := r.Incident; {
+	case in == nil:
+	case in.Verified:
+		s.line(s.paint(green, "The incident file is verified."))
+	case !in.Checked:
+		s.line(s.paint(red, "The incident file is NOT VERIFIED: "+errNoIncidentKey.Error()))
+	default:
+		s.line(s.paint(red, fmt.Sprintf("The incident file FAILS verification; `turnlog verify` lists all findings. The first of %d: %s",
+			len(in.Findings), oneLine(in.Findings[0].Kind+": "+in.Findings[0].Detail, 600))))
+	}
+	if r.Damage != nil {
+		s.line(s.paint(red, fmt.Sprintf("DAMAGED at index %d: %s. %d events from there on are not shown, and the one before may be changed. Run `turnlog verify`.",
+			*r.Damage.Index, oneLine(r.Damage.Detail, 600), len(r.timeline.Unread))))
+	}
+	return r.Incident != nil || r.Damage != nil
+}
