@@ -93,6 +93,7 @@ func (a *app) root() *cobra.Command {
 			a.exportCommand(),
 			a.checkpointCommand(),
 			a.keyCommand(),
+			a.verifyCommand(),
 		}},
 		{"Keep:", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.rebuildCommand(), a.acceptLossCommand(), a.purgeCommand()}},
 		{"Operate:", []*cobra.Command{a.serveCommand(), a.tokenCommand(), a.doctorCommand(), a.hookCommand(), a.versionCommand()}},
