@@ -15,6 +15,13 @@ import (
 type reviewedTurn struct {
 	Iteration int            `json:"iteration"`
 	Calls     []reviewedCall `json:"calls"`
+	// LargeArgs are those of the tool calls whose events have only an excerpt.
+	LargeArgs []reviewedArgs `json:"large_args"`
+}
+
+type reviewedArgs struct {
+	Index int64       `json:"index"`
+	Args  wholeOutput `json:"args"`
 }
 
 type reviewedCall struct {
@@ -40,6 +47,9 @@ func (r *review) readTurn(ctx context.Context, iteration int, lines []replay.Lin
 			whole, readErr := r.readOutput(ctx, line.Entry.Index, output)
 			err = errors.Join(err, readErr)
 			return whole
+		}
+		if call, ok := line.Fact.(*execution.ToolCalled); ok && call.LargeArgs.Blob != "" {
+			turn.LargeArgs = append(turn.LargeArgs, reviewedArgs{line.Entry.Index, read(call.LargeArgs)})
 		}
 		if trace := line.Trace(); trace != nil {
 			turn.Calls = append(turn.Calls, reviewedCall{line.Entry.Index, trace.Head, read(trace.Request), read(trace.Transcript), read(trace.Diff)})
@@ -70,6 +80,9 @@ func (r *review) readOutput(ctx context.Context, index int64, output execution.O
 }
 
 func (t *reviewedTurn) show(s *screen) (err error) {
+	for _, call := range t.LargeArgs {
+		err = errors.Join(err, call.Args.show(s, fmt.Sprintf("Arguments of the tool call (event %d)", call.Index)))
+	}
 	if len(t.Calls) == 0 {
 		s.line(fmt.Sprintf("\nTurn %d has no end on record, so its request, transcript and diff are not there.", t.Iteration))
 	}

@@ -53,11 +53,12 @@ func parseManifest(signed string) (m manifest, err error) {
 	text, _ := seal.StatementText(signed)
 	head, body, _ := strings.Cut(text, "\n")
 	number, ok := strings.CutPrefix(head, "incident ")
-	if !ok {
+	switch {
+	case !ok:
 		return m, errors.New("its manifest is not Turnlog's")
-	} else if number != strconv.Itoa(incidentFormat) {
+	case number != strconv.Itoa(incidentFormat):
 		return m, fmt.Errorf("it has format %.20s, and this Turnlog knows up to %d; upgrade Turnlog", number, incidentFormat)
-	} else if json.Unmarshal([]byte(body), &m) != nil {
+	case json.Unmarshal([]byte(body), &m) != nil:
 		return m, errors.New("its manifest is damaged")
 	}
 	return m, nil

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -38,6 +39,7 @@ type Timeline struct {
 	Outside []Line
 
 	state execution.State
+	view  *execution.Summary // of state
 }
 
 // ReadTimeline reads an execution from a log, which may be nil.
@@ -69,15 +71,30 @@ func (t *Timeline) fold(entries []eventstore.Entry) {
 			if line.Fact, err = t.state.Registry().Decode(r.Type, r.Schema, r.Data); err != nil {
 				return err
 			}
-			return line.applyTo(&t.state)
+			return t.advance(line)
 		})
 		if err != nil {
 			t.Damage, t.Unread = &Finding{kind, &entry.Index, entry.Stream, err.Error()}, entries[i:]
 			return
 		}
-		line.Waited = waits.read(line, &t.state)
+		line.Waited = waits.read(line, t.view)
 		t.Own = append(t.Own, line)
 	}
+}
+
+// advance takes an event only if the state after it has a view: a forged one can leave none.
+func (t *Timeline) advance(line Line) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%s leaves a state that means nothing: %v", line.Record.Type, cause)
+		}
+	}()
+	next := t.state
+	if err = line.applyTo(&next); err == nil {
+		view := next.Summary()
+		t.state, t.view = next, &view
+	}
+	return err
 }
 
 func (l Line) applyTo(state *execution.State) error {
@@ -91,7 +108,7 @@ type stopwatch struct {
 	asked  map[string]time.Time // by approval
 }
 
-func (w *stopwatch) read(l Line, after *execution.State) time.Duration {
+func (w *stopwatch) read(l Line, after *execution.Summary) time.Duration {
 	var since time.Time
 	switch f := l.Fact.(type) {
 	case *execution.ApprovalRequested:
@@ -103,7 +120,7 @@ func (w *stopwatch) read(l Line, after *execution.State) time.Duration {
 	case *execution.BarrierParked:
 		w.parked = l.Record.Time
 	default:
-		if !w.parked.IsZero() && after.Summary().Barrier == nil {
+		if !w.parked.IsZero() && after.Barrier == nil {
 			since, w.parked = w.parked, time.Time{}
 		}
 	}
@@ -142,15 +159,13 @@ func (t *Timeline) UpTo(index int64) []Line {
 
 // SummaryAt returns the view after the event at an index of the log, or nil if there was none yet.
 func (t *Timeline) SummaryAt(index int64) *execution.Summary {
-	state := t.state
-	if lines := t.UpTo(index); len(lines) < len(t.Own) {
-		state = execution.State{}
-		for _, line := range lines {
-			_ = line.applyTo(&state) // it has been applied before
-		}
+	lines := t.UpTo(index)
+	if len(lines) == len(t.Own) {
+		return t.view
 	}
-	if !state.Exists() {
-		return nil
+	var then Timeline
+	for _, line := range lines {
+		_ = then.advance(line) // it has been taken before
 	}
-	return new(state.Summary())
+	return then.view
 }

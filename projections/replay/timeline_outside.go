@@ -18,7 +18,7 @@ func (t *Timeline) addOutside(ctx context.Context, log StreamReader) error {
 		return nil
 	}
 	born, ended := t.Own[0].Entry.Index, int64(math.MaxInt64)
-	if t.Damage == nil && t.state.Summary().Over() {
+	if t.Damage == nil && t.view.Over() {
 		ended = t.Own[len(t.Own)-1].Entry.Index
 	}
 	actors := map[string]bool{}
