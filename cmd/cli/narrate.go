@@ -9,6 +9,7 @@ import (
 	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/recovery"
 	"github.com/turnlog/turnlog/http/api"
 )
 
@@ -113,6 +114,8 @@ func narrate(e api.Event) telling {
 		return say(plain, "the background job has ended").with(f.Output)
 	case *execution.LeaseReclaimed:
 		return say(yellow, "recovered: %s", f.Detail)
+	case *execution.Voided:
+		return say(red, "later events may have been lost, which %s accepted: %s", e.Actor, f.Reason)
 	case *execution.BarrierTimedOut:
 		return aside("the wait has timed out: %s", f.Error.Message)
 	case *execution.BlobsPurged:
@@ -147,11 +150,22 @@ func narrateOutside(e api.Event) telling {
 		return say(faint, "%s created the token %s, as %s", e.Actor, f.Name, f.Role)
 	case *access.TokenRevoked:
 		return say(yellow, "%s revoked the token %s", e.Actor, f.Name)
+	case *recovery.ViewsRebuilt:
+		return say(faint, "the views were rebuilt: %s", f.Reason)
+	case *recovery.TreeRebuilt:
+		return say(faint, "the tree of %d events was rebuilt", f.Events)
+	case *recovery.WitnessCreated:
+		return say(yellow, "the log had no witness, so nothing vouched for its first %d events", f.Events)
+	case *recovery.Restored:
+		return say(yellow, "the log was restored from a backup")
+	case *recovery.LossAccepted:
+		return say(red, "%s accepted a loss (%s) after %d events: %s", e.Actor, f.Kind, f.Events, f.Reason)
 	}
 	return aside("%s %s", e.Type, e.Data)
 }
 
-var outsideFacts = event.NewRegistry(&ci.Reported{}, &access.TokenCreated{}, &access.TokenRevoked{})
+var outsideFacts = event.NewRegistry(&ci.Reported{}, &access.TokenCreated{}, &access.TokenRevoked{},
+	&recovery.ViewsRebuilt{}, &recovery.TreeRebuilt{}, &recovery.WitnessCreated{}, &recovery.Restored{}, &recovery.LossAccepted{})
 
 func narrateCall(e *execution.ToolCalled) telling {
 	why := e.Rule

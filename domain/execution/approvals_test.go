@@ -52,6 +52,16 @@ func TestAnApprovalIsUsedOnceForItsOwnArguments(t *testing.T) {
 		holds("c3", "x").hears("c3", DecisionPending)
 }
 
+func TestALossVoidsWhatWasApprovedAndNotUsed(t *testing.T) {
+	parked := func() *scenario { return running(t, ownAgent).asks("c1", "x").completes() }
+	parked().decides("e.1", ActionApprove).
+		when(Void{}).then("recovery.voided approval.withdrawn execution.paused").
+		when(Void{}).then("recovery.voided").
+		when(Resume{By: alice}).claims().then("lease.acquired turn.continued").asks("c1", "x").then(asked)
+	parked().when(Void{}).then("recovery.voided execution.paused").decides("e.1", ActionApprove).then("approval.decided")
+	running(t, ownAgent).completes().when(Void{}).then("")
+}
+
 func TestAnApprovalThatItsTurnDidNotUseLapses(t *testing.T) {
 	approved := func() *scenario {
 		return running(t, ownAgent+"steps: [{gate: {check: make}}]").asks("c1", "x").completes().decides("e.1", ActionApprove)

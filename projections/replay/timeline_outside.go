@@ -9,6 +9,7 @@ import (
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/recovery"
 	"github.com/turnlog/turnlog/eventstore"
 )
 
@@ -23,7 +24,7 @@ func (t *Timeline) addOutside(ctx context.Context, log StreamReader) error {
 	}
 	actors := map[string]bool{}
 	wanted := map[string]func(Line) bool{
-		"recovery": func(l Line) bool { return born < l.Entry.Index && l.Entry.Index < ended },
+		recovery.Stream: func(l Line) bool { return born < l.Entry.Index && l.Entry.Index < ended },
 		access.Stream: func(l Line) bool {
 			var token struct {
 				Name string `json:"name"`
