@@ -2,7 +2,6 @@ package projections
 
 import (
 	"context"
-	"database/sql"
 	"strings"
 	"time"
 
@@ -26,7 +25,7 @@ CREATE INDEX calls_by_approval ON calls (approval) WHERE approval != '';`
 
 // callsView keeps the tool calls and the approvals.
 type callsView struct {
-	writer *sql.Conn
+	writer *statements
 }
 
 // add takes an event that state has just applied.

@@ -31,6 +31,7 @@ type statusView struct {
 
 	rows, labels *sqlite.Bulk
 	agenda       *agendaView
+	calls        callsView
 	byID         *sql.Stmt
 }
 
@@ -48,7 +49,7 @@ type folded struct {
 func newStatusView(ctx context.Context, v *Views) (*statusView, error) {
 	const warmStreams = 2048
 	s := &statusView{
-		Views: v, touched: map[string]*folded{}, agenda: newAgendaView(v.writer),
+		Views: v, touched: map[string]*folded{}, agenda: newAgendaView(v.writer), calls: callsView{newStatements(v.writer)},
 		rows: sqlite.NewBulk(v.writer, "INSERT INTO executions (seq, id, status, summary)", 4,
 			"ON CONFLICT (id) DO UPDATE SET status = excluded.status, summary = excluded.summary"),
 		labels: sqlite.NewBulk(v.writer, "INSERT INTO labels (label, seq)", 2, ""),
@@ -62,7 +63,7 @@ func newStatusView(ctx context.Context, v *Views) (*statusView, error) {
 }
 
 func (s *statusView) close() error {
-	return errors.Join(s.rows.Close(), s.labels.Close(), s.agenda.close(), s.byID.Close())
+	return errors.Join(s.rows.Close(), s.labels.Close(), s.agenda.close(), s.calls.writer.close(), s.byID.Close())
 }
 
 // add folds one entry. A stream that cannot be folded is shown as unreadable,
@@ -87,7 +88,7 @@ func (s *statusView) add(ctx context.Context, entry eventstore.Entry, record *ev
 	} else if err != nil {
 		return err
 	}
-	return callsView{s.writer}.add(ctx, entry.Index, record, id, &f.state)
+	return s.calls.add(ctx, entry.Index, record, id, &f.state)
 }
 
 func (s *statusView) touch(id string, entry eventstore.Entry) *folded {

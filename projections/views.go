@@ -23,7 +23,7 @@ import (
 
 // layout changes with the tables, or with what a summary holds. Views of
 // another layout are rebuilt.
-const layout = 3
+const layout = 4
 
 const placeSchema = `
 CREATE TABLE place (layout INTEGER, after BLOB, count INTEGER, stream TEXT, version INTEGER, hash BLOB);`
@@ -149,7 +149,7 @@ func (v *Views) findPlace(ctx context.Context) error {
 
 // Close closes the views. The feed must have stopped.
 func (v *Views) Close() error {
-	return errors.Join(v.setPlace.Close(), v.audit.rows.Close(), v.status.close(), v.writer.Close(), v.db.Close())
+	return errors.Join(v.setPlace.Close(), v.audit.close(), v.status.close(), v.writer.Close(), v.db.Close())
 }
 
 // Cursor implements feed.Follower.
@@ -168,21 +168,26 @@ func (v *Views) Changed() <-chan struct{} {
 
 // Apply implements feed.Follower. It commits rows and cursor together.
 func (v *Views) Apply(ctx context.Context, batch []eventstore.Entry) error {
+	return v.apply(ctx, batch, decode(batch))
+}
+
+func (v *Views) apply(ctx context.Context, batch []eventstore.Entry, records []*eventstore.Record) error {
 	ctx = context.WithoutCancel(ctx) // a batch is short, and watching ctx costs a goroutine per statement
 	last := batch[len(batch)-1]
 	var ended []string
 	err := sqlite.Transact(ctx, v.writer, func() (err error) {
-		for _, entry := range batch {
-			record := eventstore.Decode(entry.Record)
-			v.audit.add(entry, record)
-			if err := v.status.add(ctx, entry, record); err != nil {
+		for i, entry := range batch {
+			if err := v.audit.add(ctx, entry, records[i]); err != nil {
+				return err
+			}
+			if err := v.status.add(ctx, entry, records[i]); err != nil {
 				return err
 			}
 		}
 		if ended, err = v.status.flush(ctx); err != nil {
 			return err
 		}
-		if err := v.audit.rows.Flush(ctx); err != nil {
+		if err := v.audit.flush(ctx); err != nil {
 			return err
 		}
 		hash := sha256.Sum256(last.Record)
@@ -190,7 +195,7 @@ func (v *Views) Apply(ctx context.Context, batch []eventstore.Entry) error {
 		return err
 	})
 	if err != nil {
-		v.audit.rows.Reset()
+		v.audit.reset()
 		v.status.reset()
 		return fmt.Errorf("update the views: %w", err)
 	}

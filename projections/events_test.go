@@ -1,0 +1,119 @@
+package projections
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
+)
+
+// The events' times are out of order, a few of them far, and the views are
+// written in uneven batches, some failing, with restarts between them.
+func TestPagesHoldExactlyWhatReadingEveryEventFinds(t *testing.T) {
+	t.Parallel()
+	ctx, random := t.Context(), rand.New(rand.NewPCG(3, 4))
+	pick := func(from ...string) string { return from[min(random.IntN(len(from)), random.IntN(len(from)))] }
+	rarely := func(rare, usual string) string {
+		if random.IntN(300) == 0 {
+			return rare
+		}
+		return usual
+	}
+	second := func(n int) time.Time { return time.Unix(1_800_000_000+int64(n), 0).UTC() }
+	const size = 6*blockSize + 77
+	store := must(sqlite.Open(ctx, t.TempDir()+"/log.db"))
+	defer store.Close()
+	var all []*eventstore.Record
+	for _, id := range []string{"a", "b", "c"} {
+		var tip eventstore.Tip
+		var records [][]byte
+		for len(records) < size/3 {
+			r := &eventstore.Record{Stream: "execution-" + id, Type: rarely("recovery.x", pick("turn.started", "turn.finished", "turnip", "tool.called")),
+				Actor: rarely("carol", pick("alice", "bob")), Time: second(len(all) + random.IntN(60)), Data: fmt.Appendf(nil, `{"n":"%s"}`, rarely("Needle", "hay"))}
+			if random.IntN(500) == 0 {
+				r.Time = second(random.IntN(size))
+			}
+			all, records = append(all, r), append(records, must(tip.Link(r)))
+		}
+		must(0, store.Append(ctx, "execution-"+id, eventstore.Tip{}, records))
+	}
+
+	path := t.TempDir() + "/views.db"
+	v := must(Open(ctx, path, store, zerolog.Nop()))
+	for v.Cursor().Count < size-300 {
+		batch := must(store.ReadAll(ctx, v.Cursor(), 1+random.IntN(200)))
+		switch random.IntN(3) {
+		case 0:
+			must(0, v.Close())
+			v = must(Open(ctx, path, store, zerolog.Nop()))
+		case 1:
+			if v.Apply(ctx, append(slices.Clone(batch), batch[0])) == nil {
+				t.Fatal("an entry was applied twice")
+			}
+		}
+		must(0, v.Apply(ctx, batch))
+	}
+	defer v.Close()
+	must(0, v.Fill(ctx))
+
+	sometime := func() (at time.Time) {
+		if random.IntN(2) == 0 {
+			at = second(random.IntN(size+200) - 100).Add(time.Duration(random.IntN(3) - 1))
+		}
+		return at
+	}
+	for range 400 {
+		f := EventFilter{Execution: pick("", "", "", "b", "none"), Actor: pick("", "", "carol", "bob", "none"), Text: pick("", "neeDLE", "hay", "alice"),
+			Type: pick("", "", "recovery.*", "turn.*", "recovery.x", "turn.started", "turn*", "turn.f*", "none"), Since: sometime(), Until: sometime(), Limit: 1 + random.IntN(300)}
+		var want, got []int64
+		for i, r := range all {
+			prefix, isFamily := strings.CutSuffix(f.Type, "*")
+			if (f.Execution == "" || r.Stream == "execution-"+f.Execution) && (f.Actor == "" || r.Actor == f.Actor) &&
+				(f.Type == "" || r.Type == f.Type || isFamily && strings.HasPrefix(r.Type, prefix)) &&
+				!r.Time.Before(f.Since) && (f.Until.IsZero() || !r.Time.After(f.Until)) && bytes.Contains(bytes.ToLower(r.Data), []byte(strings.ToLower(f.Text))) {
+				want = append(want, int64(i))
+			}
+		}
+		for more := true; more; more = f.After != nil {
+			page := must(v.Events(context.WithoutCancel(ctx), f))
+			for _, e := range page.Items {
+				got = append(got, e.Index)
+			}
+			f.After = page.Next
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("%+v:\n got %v\nwant %v", f, got, want)
+		}
+	}
+}
+
+func TestTextIsFoundHoweverItIsSpelled(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		json, text string
+		found      bool
+	}{
+		{`"\u0044ROP\u0020table"`, "drop TABLE", true},
+		{`"rm -rf \/srv \u0026\u0026 ls"`, "/srv && ls", true},
+		{`"say \"hi\"\n\tnow"`, "\"hi\"\n\tnow", true},
+		{`"\u00c9T\u00c9 \ud83d\ude00!"`, "été 😀!", true},
+		{`"ÉTÉ Ok"`, "été ok", true},
+		{`"C:\\new"`, `c:\new`, true},
+		{`"C:\\u0041"`, `c:a`, false},
+		{`"a\nb"`, "nb", false},
+		{`\ud83d broken \`, `broken \`, true},
+	} {
+		if found := newSearch(c.text, nil).in([]byte(c.json)); found != c.found {
+			t.Errorf("%q in %s: %v", c.text, c.json, found)
+		}
+	}
+}
