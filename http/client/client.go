@@ -23,6 +23,8 @@ import (
 // ErrUnreachable says that the service gave no answer. A write may have taken effect.
 var ErrUnreachable = errors.New("cannot reach the service")
 
+const retryPause = 250 * time.Millisecond
+
 // A Client calls one service. A refusal comes back as a *fault.Error.
 type Client struct {
 	URL, Token string
@@ -65,7 +67,7 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 			return content, err
 		}
 		select {
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(retryPause):
 		case <-ctx.Done():
 			return nil, err
 		}

@@ -15,45 +15,59 @@ import (
 func (s *server) eventRoutes() {
 	handle(s, route{id: "list-events", pattern: "GET /v1/events", role: access.Viewer, summary: "List events, oldest first"},
 		func(ctx context.Context, in *struct {
+			Paging
 			EventQuery
-			Type string `query:"type" doc:"A type, or a family such as turn.*"`
+			TypeQuery
 		},
 		) (*reply[api.List[api.Event]], error) {
-			return s.listEvents(ctx, in.EventQuery, in.Type)
+			return s.listEvents(ctx, in.Paging, in.EventQuery, in.Type)
 		})
 	handle(s, route{id: "list-recoveries", pattern: "GET /v1/recoveries", role: access.Viewer, summary: "List the recovery.* events"},
-		func(ctx context.Context, in *struct{ EventQuery }) (*reply[api.List[api.Event]], error) {
-			return s.listEvents(ctx, in.EventQuery, "recovery.*")
+		func(ctx context.Context, in *struct {
+			Paging
+			EventQuery
+		},
+		) (*reply[api.List[api.Event]], error) {
+			return s.listEvents(ctx, in.Paging, in.EventQuery, "recovery.*")
 		})
 	handle(s, route{id: "get-blob", pattern: "GET /v1/blobs/{sha256}", role: access.Viewer, summary: "Get a transcript or other large output"}, s.getBlob)
 }
 
 // An EventQuery selects events.
 type EventQuery struct {
-	Paging
 	Execution string    `query:"execution"`
 	Actor     string    `query:"actor"`
-	Text      string    `query:"q" doc:"Text in the event's data, in any letter case"`
+	Text      string    `query:"q" doc:"Text in the event's data or a tool call's arguments, in any letter case"`
 	Since     time.Time `query:"since" doc:"Inclusive"`
 	Until     time.Time `query:"until" doc:"Inclusive"`
 	After     int64     `query:"after" default:"-1" doc:"Only events with a higher index"`
 }
 
-func (s *server) listEvents(ctx context.Context, q EventQuery, eventType string) (*reply[api.List[api.Event]], error) {
-	paging, err := q.parse()
+// A TypeQuery selects events by their type.
+type TypeQuery struct {
+	Type string `query:"type" doc:"A type, or a family such as turn.*"`
+}
+
+func (s *server) listEvents(ctx context.Context, p Paging, q EventQuery, eventType string) (*reply[api.List[api.Event]], error) {
+	paging, err := p.parse()
 	if err != nil {
 		return nil, err
 	}
 	if paging.Cursor != nil {
 		q.After = max(q.After, *paging.Cursor)
 	}
-	page, err := s.Views.Events(ctx, projections.EventFilter{
-		Execution: q.Execution, Type: eventType, Actor: q.Actor, Text: q.Text, Since: q.Since, Until: q.Until, After: &q.After, Limit: q.Limit,
-	})
-	return list(page, func(e projections.Event) api.Event {
-		return api.Event{Index: e.Index, Stream: e.Stream, Version: e.Version, Type: e.Type, Schema: e.Schema,
-			Time: e.Time, Actor: e.Actor, Request: e.Request, Data: e.Data}
-	}), err
+	page, err := s.Views.Events(ctx, s.eventFilter(q, eventType, paging.Limit))
+	return list(page, wireEvent), err
+}
+
+func (s *server) eventFilter(q EventQuery, eventType string, limit int) projections.EventFilter {
+	return projections.EventFilter{Execution: q.Execution, Type: eventType, Actor: q.Actor, Text: q.Text, Blobs: s.Commands.Blobs,
+		Since: q.Since, Until: q.Until, After: &q.After, Limit: limit}
+}
+
+func wireEvent(e projections.Event) api.Event {
+	return api.Event{Index: e.Index, Stream: e.Stream, Version: e.Version, Type: e.Type, Schema: e.Schema,
+		Time: e.Time, Actor: e.Actor, Request: e.Request, Data: e.Data}
 }
 
 func (s *server) getBlob(ctx context.Context, in *struct {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,14 +56,31 @@ func (s *server) createExecution(ctx context.Context, in *struct{ Write }) (*cre
 func (s *server) getExecution(ctx context.Context, in *struct {
 	Target
 	Wait string `query:"wait" example:"30s" doc:"Answer when it has ended, or after this time; at most 10m"`
+	At   string `query:"at" example:"1041" doc:"An event's index or an RFC 3339 time: the view as it was then, inclusive"`
 },
 ) (*reply[api.Execution], error) {
+	if in.At != "" && in.Wait != "" {
+		return nil, fault.New(fault.Invalid, "at and wait do not go together: the past does not change")
+	} else if in.At != "" {
+		summary, err := s.executionAt(ctx, in.ID, in.At)
+		return &reply[api.Execution]{api.Execution{Summary: summary}}, err
+	}
 	wait, err := time.ParseDuration(cmp.Or(in.Wait, "0s"))
 	if err != nil || wait < 0 {
 		return nil, fault.New(fault.Invalid, "wait: want a duration such as 30s")
 	}
 	summary, err := s.Views.Execution(ctx, in.ID, min(wait, longestWait))
 	return &reply[api.Execution]{s.view(summary)}, err
+}
+
+func (s *server) executionAt(ctx context.Context, id, at string) (execution.Summary, error) {
+	if index, err := strconv.ParseInt(at, 10, 64); err == nil && index >= 0 {
+		return s.Views.ExecutionAtIndex(ctx, id, index)
+	}
+	if moment, err := time.Parse(time.RFC3339, at); err == nil {
+		return s.Views.ExecutionAtTime(ctx, id, moment)
+	}
+	return execution.Summary{}, fault.New(fault.Invalid, "at: want an event's index, or a time such as 2026-12-01T14:00:00Z (a + is %%2B in a URL)")
 }
 
 func (s *server) listExecutions(ctx context.Context, in *struct {

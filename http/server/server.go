@@ -64,6 +64,7 @@ func New(config Config) http.Handler {
 	s.hookRoutes()
 	s.webhookRoutes()
 	s.eventRoutes()
+	s.streamRoutes()
 	s.proofRoutes()
 	s.purgeRoutes()
 	s.tokenRoutes()

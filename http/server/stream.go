@@ -1,0 +1,125 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+
+	"github.com/turnlog/turnlog/domain/access"
+	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/http/api"
+	"github.com/turnlog/turnlog/projections"
+)
+
+const (
+	eventStreamType = "text/event-stream"
+	// streamPage is all that is held for one reader. The next is read once it has taken these.
+	streamPage = 100
+	keepAlive  = 15 * time.Second
+	// readerPatience is how long a reader may take nothing before it is dropped.
+	readerPatience = time.Minute
+)
+
+func (s *server) streamRoutes() {
+	handle(s, route{id: "stream-events", pattern: "GET /v1/events/stream", role: access.Viewer,
+		summary: "Follow events, oldest first, as server-sent events"}, s.streamEvents)
+	document := s.api.OpenAPI()
+	document.Paths["/v1/events/stream"].Get.Responses["200"] = &huma.Response{
+		Description: "Each message has an event's index as its id, and the event as its data",
+		Content:     map[string]*huma.MediaType{eventStreamType: {Schema: document.Components.Schemas.Schema(reflect.TypeFor[api.Event](), true, "")}},
+	}
+}
+
+func (s *server) streamEvents(ctx context.Context, in *struct {
+	EventQuery
+	TypeQuery
+	Last string `header:"Last-Event-ID" doc:"The id of the last message that was read"`
+},
+) (*huma.StreamResponse, error) {
+	if in.Last != "" {
+		last, err := strconv.ParseInt(in.Last, 10, 64)
+		if err != nil {
+			return nil, fault.New(fault.Invalid, "Last-Event-ID is not the id of an earlier message")
+		}
+		in.After = max(in.After, last)
+	}
+	if err := s.Views.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	// Waiting for that index would skip events without a word.
+	if count := s.Views.Cursor().Count; in.After >= count {
+		return nil, fault.New(fault.Invalid, "cannot go on after event %d, as the log has only %d; is it another log, or was it restored?", in.After, count)
+	}
+	return &huma.StreamResponse{Body: func(response huma.Context) {
+		response.SetHeader("Content-Type", eventStreamType)
+		response.SetHeader("Cache-Control", "no-store")
+		response.SetHeader("X-Accel-Buffering", "no")
+		s.follow(response, s.eventFilter(in.EventQuery, in.Type, streamPage))
+	}}, nil
+}
+
+// follow sends events until the reader goes, its token is revoked or the service stops.
+func (s *server) follow(response huma.Context, f projections.EventFilter) {
+	ctx, out := response.Context(), sender{humaecho.UnwrapV4(response).Response()}
+	quiet := time.NewTicker(keepAlive)
+	defer quiet.Stop()
+	for ok := out.comment(); ok; {
+		changed := s.Views.Changed()
+		events, seen, err := s.Views.NextEvents(ctx, f)
+		if err != nil {
+			if ctx.Err() == nil {
+				s.Log.Error().Err(err).Msg("a stream of events failed")
+			}
+			return
+		}
+		// Checked after the read, so that nothing later than a revocation is sent.
+		if _, err := s.authenticate(response); err != nil || !out.events(events) {
+			return
+		}
+		if f.After = &seen; len(events) == f.Limit {
+			continue
+		}
+		select {
+		case <-changed:
+		case <-quiet.C:
+			ok = out.comment()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// A sender writes server-sent events. Its methods report whether the reader took them.
+type sender struct{ w http.ResponseWriter }
+
+func (s sender) comment() bool { return s.write([]byte(": keep-alive\n\n")) && s.flush() }
+
+func (s sender) events(events []projections.Event) bool {
+	var message bytes.Buffer
+	for _, e := range events {
+		message.Reset()
+		fmt.Fprintf(&message, "id: %d\ndata: ", e.Index)
+		// Marshal writes one line, with its end.
+		if jsonFormat.Marshal(&message, wireEvent(e)) != nil || !s.write(append(message.Bytes(), '\n')) {
+			return false
+		}
+	}
+	return len(events) == 0 || s.flush()
+}
+
+func (s sender) write(text []byte) bool {
+	err := http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(readerPatience))
+	if err == nil {
+		_, err = s.w.Write(text)
+	}
+	return err == nil
+}
+
+func (s sender) flush() bool { return http.NewResponseController(s.w).Flush() == nil }
