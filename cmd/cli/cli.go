@@ -91,6 +91,7 @@ func (a *app) root() *cobra.Command {
 		{"Review:", []*cobra.Command{
 			a.replayCommand(),
 			a.exportCommand(),
+			a.auditCommand(),
 			a.checkpointCommand(),
 			a.keyCommand(),
 			a.verifyCommand(),

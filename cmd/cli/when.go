@@ -1,17 +1,106 @@
 package cli
 
-import "time"
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
 
-// parseWhen reads a time as people type it. With until, a date stands for its last moment.
+const whenForms = "2h, 3d, today, yesterday, 2026-12-01, '2026-12-01 14:00' or 2026-12-01T14:00:00Z"
+
+var (
+	agoPattern = regexp.MustCompile(`^(?:(\d{1,4})w)?(?:(\d{1,4})d)?((?:[\d.]+[hms])*)(?: ago)?$`)
+	unclear    = []struct {
+		pattern *regexp.Regexp
+		cause   string
+	}{
+		{regexp.MustCompile(`^\d{1,2}[/.-]\d{1,2}([/.-]\d{2,4})?( |$)`), "does not say which number is the month"},
+		{regexp.MustCompile(`^\d+$`), "has no unit"},
+		{regexp.MustCompile(`^\d{1,2}(:\d\d){1,2}$`), "does not say which day"},
+		{regexp.MustCompile(`^\d+M$`), "could be minutes or months"},
+		{regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?$`), "is not on the calendar"},
+	}
+)
+
+// parseWhen reads a time as people type it, in the zone of now unless it names
+// one. With until, a day or a clock time stands for its last instant.
 func parseWhen(text string, now time.Time, until bool) (time.Time, error) {
-	if ago, err := time.ParseDuration(text); err == nil {
-		return now.Add(-ago), nil
+	text = strings.TrimSpace(text)
+	if t, err := time.Parse(time.RFC3339, text); err == nil {
+		return t, nil
 	}
-	if day, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil {
+	if t, ok := ago(text, now); ok {
+		return t, nil
+	}
+	if day, ok := dayOf(text, now); ok {
 		if until {
-			day = day.AddDate(0, 0, 1).Add(-time.Nanosecond)
+			return startOfDay(day.AddDate(0, 0, 1), now.Location()).Add(-1), nil
 		}
-		return day, nil
+		return startOfDay(day, now.Location()), nil
 	}
-	return time.Parse(time.RFC3339, text)
+	for layout, unit := range map[string]time.Duration{"2006-01-02 15:04": time.Minute, time.DateTime: time.Second} {
+		if clock, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
+			t, err := inZone(text, clock, now.Location())
+			if until && clock.Nanosecond() == 0 {
+				t = t.Add(unit - 1)
+			}
+			return t, err
+		}
+	}
+	cause := "is not a time"
+	for _, u := range unclear {
+		if u.pattern.MatchString(text) {
+			cause = u.cause
+		}
+	}
+	return time.Time{}, refusal("%.60q %s; write %s", text, cause, whenForms)
+}
+
+func ago(text string, now time.Time) (time.Time, bool) {
+	m := agoPattern.FindStringSubmatch(text)
+	if m == nil || text == "" {
+		return time.Time{}, false
+	}
+	weeks, _ := strconv.Atoi(m[1]) // 0 where there are none
+	days, _ := strconv.Atoi(m[2])
+	rest, err := time.ParseDuration("0s" + m[3])
+	return now.AddDate(0, 0, -7*weeks-days).Add(-rest), err == nil
+}
+
+// dayOf returns the day that text names, as its midnight in UTC.
+func dayOf(text string, now time.Time) (time.Time, bool) {
+	if back, ok := map[string]int{"today": 0, "yesterday": 1}[strings.ToLower(text)]; ok {
+		return time.Date(now.Year(), now.Month(), now.Day()-back, 0, 0, 0, 0, time.UTC), true
+	}
+	day, err := time.Parse(time.DateOnly, text)
+	return day, err == nil
+}
+
+func startOfDay(day time.Time, zone *time.Location) time.Time {
+	start := time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, zone)
+	if start.Day() != day.Day() { // the clocks skipped midnight
+		_, start = start.ZoneBounds()
+	}
+	return start
+}
+
+// inZone returns the one moment at which the zone's clocks showed what clock shows in UTC.
+func inZone(text string, clock time.Time, zone *time.Location) (time.Time, error) {
+	var found time.Time
+	for _, days := range []int{-1, 1} {
+		_, offset := clock.AddDate(0, 0, days).In(zone).Zone()
+		t := clock.Add(-time.Duration(offset) * time.Second).In(zone)
+		if _, then := t.Zone(); then != offset {
+			continue
+		}
+		if !found.IsZero() && !found.Equal(t) {
+			return time.Time{}, refusal("%q came twice, as the clocks went back; write %s or %s", text, found.Format(time.RFC3339), t.Format(time.RFC3339))
+		}
+		found = t
+	}
+	if found.IsZero() {
+		return found, refusal("%q never came, as the clocks went forward", text)
+	}
+	return found, nil
 }
