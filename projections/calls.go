@@ -2,6 +2,8 @@ package projections
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"strings"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
 )
 
 // seq is the index of the event that began the row.
@@ -26,10 +29,20 @@ CREATE INDEX calls_by_approval ON calls (approval) WHERE approval != '';`
 // callsView keeps the tool calls and the approvals.
 type callsView struct {
 	writer *statements
+	rows   *sqlite.Bulk
+	// A new call is written at the end of its batch, and so only once if it ends in it.
+	unwritten []*row[execution.CallSummary]
+	latest    map[callKey]*row[execution.CallSummary]
+}
+
+type callKey struct{ execution, id string }
+
+func newCallsView(writer *sql.Conn) *callsView {
+	return &callsView{writer: newStatements(writer), rows: sqlite.NewBulk(writer, "INSERT INTO calls", 7, ""), latest: map[callKey]*row[execution.CallSummary]{}}
 }
 
 // add takes an event that state has just applied.
-func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, id string, state *execution.State) error {
+func (c *callsView) add(ctx context.Context, index int64, r *eventstore.Record, id string, state *execution.State) error {
 	if !strings.HasPrefix(r.Type, "tool.") && !strings.HasPrefix(r.Type, "approval.") && !strings.HasPrefix(r.Type, "report.") {
 		return nil
 	}
@@ -45,7 +58,7 @@ func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, i
 	case *execution.ReportReceived:
 		switch e.Type {
 		case execution.ReportToolCalled:
-			return c.insert(ctx, index, state.ReportedCall(e))
+			c.insert(index, state.ReportedCall(e))
 		case execution.ReportToolFinished:
 			return c.reportedEnd(ctx, id, e.AsFinished())
 		}
@@ -62,7 +75,7 @@ func (c callsView) add(ctx context.Context, index int64, r *eventstore.Record, i
 }
 
 // called gives a call that is answered under its own approval no second row.
-func (c callsView) called(ctx context.Context, index int64, at time.Time, e *execution.ToolCalled, state *execution.State) error {
+func (c *callsView) called(ctx context.Context, index int64, at time.Time, e *execution.ToolCalled, state *execution.State) error {
 	view := state.CallSummary(e, at)
 	if e.ApprovalID != "" {
 		replaced, err := c.change(ctx, func(v *execution.CallSummary) bool { return v.Answered(view) },
@@ -71,18 +84,41 @@ func (c callsView) called(ctx context.Context, index int64, at time.Time, e *exe
 			return err
 		}
 	}
-	return c.insert(ctx, index, view)
+	c.insert(index, view)
+	return nil
 }
 
-func (c callsView) insert(ctx context.Context, index int64, v execution.CallSummary) error {
-	text, err := json.Marshal(v)
-	if err == nil {
-		_, err = c.writer.ExecContext(ctx, "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", index, v.Execution, v.CallID, v.ApprovalID, v.Tool, v.Time.UnixMicro(), string(text))
+func (c *callsView) insert(index int64, v execution.CallSummary) {
+	r := &row[execution.CallSummary]{index, v}
+	c.unwritten, c.latest[callKey{v.Execution, v.CallID}] = append(c.unwritten, r), r
+}
+
+func (c *callsView) flush(ctx context.Context) error {
+	defer c.reset()
+	for _, r := range c.unwritten {
+		v := &r.view
+		text, err := json.Marshal(v)
+		if err != nil {
+			return err
+		}
+		c.rows.Add(r.seq, v.Execution, v.CallID, v.ApprovalID, v.Tool, v.Time.UnixMicro(), string(text))
 	}
-	return err
+	return c.rows.Flush(ctx)
 }
 
-func (c callsView) finished(ctx context.Context, id string, e *execution.ToolFinished) error {
+func (c *callsView) reset() {
+	c.rows.Reset()
+	c.unwritten = nil
+	clear(c.latest)
+}
+
+func (c *callsView) close() error { return errors.Join(c.rows.Close(), c.writer.close()) }
+
+func (c *callsView) finished(ctx context.Context, id string, e *execution.ToolFinished) error {
+	if r := c.latest[callKey{id, e.CallID}]; r != nil {
+		r.view.Finished(e)
+		return nil
+	}
 	_, err := c.change(ctx, func(v *execution.CallSummary) bool { return v.Finished(e) }, "execution = ? AND call_id = ? ORDER BY seq DESC LIMIT 1", id, e.CallID)
 	return err
 }
@@ -90,7 +126,7 @@ func (c callsView) finished(ctx context.Context, id string, e *execution.ToolFin
 // reportedEnd gives the end of X to that call, or to the latest open one named
 // X#ANYTHING: a host without call ids can say only what the call was. A call that
 // the gate stopped keeps its status when its host calls that a failure.
-func (c callsView) reportedEnd(ctx context.Context, id string, e *execution.ToolFinished) error {
+func (c *callsView) reportedEnd(ctx context.Context, id string, e *execution.ToolFinished) error {
 	_, err := c.change(ctx, func(v *execution.CallSummary) bool {
 		stopped := v.Status != execution.CallAllowed && !v.Reported
 		return (!stopped || e.Status != execution.CallFailed) && v.Finished(e)
@@ -99,7 +135,7 @@ func (c callsView) reportedEnd(ctx context.Context, id string, e *execution.Tool
 	return err
 }
 
-func (c callsView) approval(ctx context.Context, index int64, a execution.Approval) error {
+func (c *callsView) approval(ctx context.Context, index int64, a execution.Approval) error {
 	text, err := json.Marshal(a)
 	if err == nil {
 		_, err = c.writer.ExecContext(ctx, `INSERT INTO approvals VALUES (?, ?, ?, ?, ?)
@@ -112,7 +148,10 @@ func (c callsView) approval(ctx context.Context, index int64, a execution.Approv
 }
 
 // change writes back the selected calls that update changes, and reports whether there was one.
-func (c callsView) change(ctx context.Context, update func(*execution.CallSummary) bool, where string, args ...any) (changed bool, err error) {
+func (c *callsView) change(ctx context.Context, update func(*execution.CallSummary) bool, where string, args ...any) (changed bool, err error) {
+	if err := c.flush(ctx); err != nil {
+		return false, err
+	}
 	rows, err := readViews[execution.CallSummary](c.writer.QueryContext(ctx, "SELECT seq, view FROM calls WHERE "+where, args...))
 	for _, row := range rows {
 		if err == nil && update(&row.view) {

@@ -31,7 +31,7 @@ type statusView struct {
 
 	rows, labels *sqlite.Bulk
 	agenda       *agendaView
-	calls        callsView
+	calls        *callsView
 	byID         *sql.Stmt
 }
 
@@ -49,7 +49,7 @@ type folded struct {
 func newStatusView(ctx context.Context, v *Views) (*statusView, error) {
 	const warmStreams = 2048
 	s := &statusView{
-		Views: v, touched: map[string]*folded{}, agenda: newAgendaView(v.writer), calls: callsView{newStatements(v.writer)},
+		Views: v, touched: map[string]*folded{}, agenda: newAgendaView(v.writer), calls: newCallsView(v.writer),
 		rows: sqlite.NewBulk(v.writer, "INSERT INTO executions (seq, id, status, summary)", 4,
 			"ON CONFLICT (id) DO UPDATE SET status = excluded.status, summary = excluded.summary"),
 		labels: sqlite.NewBulk(v.writer, "INSERT INTO labels (label, seq)", 2, ""),
@@ -63,7 +63,7 @@ func newStatusView(ctx context.Context, v *Views) (*statusView, error) {
 }
 
 func (s *statusView) close() error {
-	return errors.Join(s.rows.Close(), s.labels.Close(), s.agenda.close(), s.calls.writer.close(), s.byID.Close())
+	return errors.Join(s.rows.Close(), s.labels.Close(), s.agenda.close(), s.calls.close(), s.byID.Close())
 }
 
 // add folds one entry. A stream that cannot be folded is shown as unreadable,
@@ -145,7 +145,7 @@ func (s *statusView) flush(ctx context.Context) (ended []string, err error) {
 	}
 	clear(s.touched)
 	s.order = slices.Delete(s.order, 0, len(s.order))
-	return ended, errors.Join(s.rows.Flush(ctx), s.labels.Flush(ctx), s.agenda.flush(ctx))
+	return ended, errors.Join(s.rows.Flush(ctx), s.labels.Flush(ctx), s.agenda.flush(ctx), s.calls.flush(ctx))
 }
 
 // reset forgets all that is ahead of the tables, after a failed batch.
@@ -156,4 +156,5 @@ func (s *statusView) reset() {
 	s.rows.Reset()
 	s.labels.Reset()
 	s.agenda.reset()
+	s.calls.reset()
 }
