@@ -175,7 +175,7 @@ func narrateCall(e *execution.ToolCalled) telling {
 	if e.Approver != "" {
 		why += " by " + e.Approver
 	}
-	t := say(yellow, "%s (%s): %s %s%s", e.Status, why, e.Tool, e.Args, e.LargeArgs.Text)
+	t := say(yellow, "%s (%s): %s %s%s", e.Status, why, e.Tool, string(e.Args), e.LargeArgs.Text)
 	if e.Status == execution.CallPending || e.Status == execution.CallAllowed && e.ApprovalID == "" {
 		t.color, t.minor = faint, true
 	}
