@@ -149,7 +149,7 @@ func (e *ToolCalled) apply(s *State, m event.Meta) {
 		s.open++
 	}
 	if e.ApprovalID != "" && e.Status != CallPending {
-		s.changeApproval(e.ApprovalID, func(a *approval) { a.told, a.used = true, e.Status == CallAllowed })
+		s.changeApproval(e.ApprovalID, func(a *approval) { a.told, a.used = true, a.used || e.Status == CallAllowed })
 	}
 }
 
