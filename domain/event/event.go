@@ -87,17 +87,22 @@ func Fold[S any, A Aggregate[S]](state S, m Meta, facts []Data) S {
 }
 
 // Apply decodes one stored fact and folds it into state, or leaves state as it was.
-func Apply[S any, A Aggregate[S]](state A, m Meta, eventType string, schema int, data []byte) (err error) {
+func Apply[S any, A Aggregate[S]](state A, m Meta, eventType string, schema int, data []byte) error {
 	fact, err := state.Registry().Decode(eventType, schema, data)
 	if err != nil {
 		return err
 	}
+	return ApplyFact(state, m, fact)
+}
+
+// ApplyFact is Apply for a stored fact that is already decoded.
+func ApplyFact[S any, A Aggregate[S]](state A, m Meta, fact Data) (err error) {
 	// A forged history can put a fact where it has no meaning, such as the end
 	// of a turn that never began. That must cost its stream, not the service.
 	before := *state
 	defer func() {
 		if cause := recover(); cause != nil {
-			*state, err = before, fmt.Errorf("%s cannot follow the events before it: %v", eventType, cause)
+			*state, err = before, fmt.Errorf("%s cannot follow the events before it: %v", fact.EventType(), cause)
 		}
 	}()
 	state.Evolve(m, fact)

@@ -21,7 +21,7 @@ type failer interface {
 }
 
 // A scenario speaks in commands and events. After each command it also replays
-// the new events from their JSON, which has to give the very same state.
+// the new events from their JSON, which have to be legal and give the very same state.
 type scenario struct {
 	t        failer
 	state    State
@@ -89,9 +89,13 @@ func (s *scenario) when(c Command) *scenario {
 		s.t.Fatalf("%T changed a snapshot", c)
 	}
 	for i, e := range s.events {
+		m := event.Meta{Version: version + int64(i), Time: s.moment.Now, Actor: s.moment.Actor}
 		data, err := event.Encode(e)
 		if err == nil {
-			err = event.Apply(&s.replayed, event.Meta{Version: version + int64(i), Time: s.moment.Now, Actor: s.moment.Actor}, e.EventType(), event.Schema, data)
+			err = s.replayed.Permits(m, e)
+		}
+		if err == nil {
+			err = event.Apply(&s.replayed, m, e.EventType(), event.Schema, data)
 		}
 		if err != nil {
 			s.t.Fatalf("replay %s: %v", e.EventType(), err)

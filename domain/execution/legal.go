@@ -1,0 +1,169 @@
+package execution
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/ci"
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+// Permits says which rule a stored fact would break as the next one, or returns
+// nil. Decide makes no such fact, so one that is on record came from elsewhere.
+func (s *State) Permits(m event.Meta, data event.Data) error {
+	if e, creates := data.(*Created); creates || !s.Exists() {
+		return firstBroken(
+			rule{creates != s.Exists(), "a stream starts with its one execution.created"},
+			rule{creates && len(e.Spec.Steps) > 0, "the spec has no steps"})
+	}
+	switch e := data.(type) {
+	case *TurnStarted:
+		return s.permitsLaunch(e, s.turn == nil && e.Iteration == s.started+1)
+	case *TurnContinued:
+		return s.permitsLaunch((*TurnStarted)(e), s.turn != nil && e.Iteration == s.started)
+	case *TurnFinished, *TurnFailed, *TurnSuspended, *TurnInterrupted, *TurnAborted:
+		return firstBroken(rule{s.runs(TaskTurn), "no turn is running"})
+	case *GateStarted:
+		return s.permitsWork(e.Step)
+	case *GateEvaluated:
+		return s.permitsVerdict(e)
+	case *ToolCalled:
+		return s.permitsCall(m, e)
+	case *ToolFinished:
+		last := s.answerTo(e.CallID)
+		return firstBroken(rule{last != nil && (last.Status == CallAllowed || e.Status != CallCompleted), "the call was never allowed"})
+	case *ApprovalRequested:
+		return firstBroken(rule{s.approvalIndex(e.ID) < 0, "an earlier approval has its id"})
+	case *ApprovalDecided:
+		if err := s.permitsClosing(e.ID); err != nil {
+			return err
+		}
+		return firstBroken(rule{e.Action.Status() != "", "the action is unknown"}, rule{!s.approval(e.ID).overdue(m.Time), "the approval had expired"})
+	case *ApprovalExpired:
+		return s.permitsClosing(e.ID)
+	case *ApprovalWithdrawn:
+		if i := s.approvalIndex(e.ID); i >= 0 && s.approvals[i].status == Approved && !s.approvals[i].used {
+			return nil // a loss voids it
+		}
+		return s.permitsClosing(e.ID)
+	case *LeaseAcquired:
+		return firstBroken(
+			rule{!s.leased, "the lease is held"},
+			rule{e.Epoch > s.epoch || e.Epoch == s.epoch && e.Runner == s.runner, "a new owner needs a higher epoch"})
+	case *Reopened:
+		return firstBroken(rule{s.status() == StatusFailed || s.status() == StatusBudgetExhausted, "only an execution that failed or spent its budget can be reopened"})
+	case *Ended:
+		return s.permitsEnd(e)
+	}
+	return nil
+}
+
+type rule struct {
+	holds     bool
+	otherwise string
+}
+
+func firstBroken(rules ...rule) error {
+	for _, r := range rules {
+		if !r.holds {
+			return errors.New(r.otherwise)
+		}
+	}
+	return nil
+}
+
+func (s *State) runs(kind TaskKind) bool { return s.task != nil && s.task.kind == kind }
+
+func (s *State) isAt(step string) bool { return s.step < len(s.spec.Steps) && s.current().Name == step }
+
+func (s *State) permitsWork(step string) error {
+	return firstBroken(
+		rule{s.source == nil, "Turnlog runs nothing for an attached execution"},
+		rule{s.ended == nil && !s.canceled && s.fatal == nil, "the execution is over"},
+		rule{!s.paused, "the execution is paused"},
+		rule{s.leased, "no runner holds the lease"},
+		rule{s.task == nil, "a turn or check is still running"},
+		rule{s.isAt(step), "that is not the current step"})
+}
+
+func (s *State) permitsLaunch(e *TurnStarted, inOrder bool) error {
+	if reason := s.exhausted(); reason != "" {
+		return errors.New(reason)
+	}
+	if !inOrder {
+		return fmt.Errorf("turn %d is out of order after turn %d", e.Iteration, s.started)
+	}
+	return s.permitsWork(e.Step)
+}
+
+func (s *State) permitsVerdict(e *GateEvaluated) error {
+	gate := s.current().Gate
+	switch {
+	case gate == nil || !s.isAt(e.Step):
+		return errors.New("that is not the gate of the current step")
+	case e.Verdict == VerdictWaived:
+		return firstBroken(rule{s.waived, "nobody waived the gate"})
+	case e.Verdict != VerdictPassed:
+		return nil
+	}
+	return firstBroken(
+		rule{e.Kind != "" && e.Kind == gate.kind(s.passed), "that is not the evidence that the gate needs next"},
+		rule{e.Kind != GateCheck || s.runs(TaskCheck) && e.ExitCode != nil && *e.ExitCode == 0, "no check ran and exited with 0"},
+		rule{e.Kind != GateCI || s.vouchesFor(e.Commit), "that is not a commit on which CI could vouch for the work"},
+		rule{e.Kind != GateSignal || s.hasSignal(gate.Signal), "the signal has not come"},
+		rule{e.Kind != GateSignoff || s.signoff != "" && s.approval(s.signoff).status == Approved, "nobody signed off"})
+}
+
+func (s *State) vouchesFor(commit ci.Commit) bool {
+	pin := s.ciPin()
+	return pin != nil && pin.Commit == commit && pin.Objection == ""
+}
+
+func (s *State) permitsCall(m event.Meta, e *ToolCalled) error {
+	last := s.answerTo(e.CallID)
+	switch {
+	case s.source == nil && !s.runs(TaskTurn):
+		return errors.New("no turn is running")
+	case e.ApprovalID != "" && s.approvalIndex(e.ApprovalID) < 0:
+		return errors.New("it names an approval that was never requested")
+	case e.Status != CallAllowed:
+		return nil
+	case last != nil && last.Status != CallPending && (s.source == nil || last.Status != CallAllowed): // an attached agent may use an id again
+		return errors.New("the call already has its answer")
+	case e.ApprovalID == "":
+		asked := func(a *approval) bool { return a.Binding == e.Binding && a.Rule == e.Rule }
+		granted := func(g policy.Grant) bool { return g.By == e.Approver }
+		return firstBroken(
+			rule{last == nil && !slices.ContainsFunc(s.approvals, asked), "policy asked about the call, and it is allowed with no approval"},
+			rule{e.Approver == "" || slices.ContainsFunc(s.grants, granted), "its approver gave no grant"})
+	}
+	a := s.approval(e.ApprovalID)
+	return firstBroken(
+		rule{!a.used, "its approval has been used"},
+		rule{a.status == Approved, "its approval is " + string(a.status)},
+		rule{a.Kind == ApprovalOfCall && a.Binding == e.Binding, "its approval is for another call"},
+		rule{a.by == e.Approver, "somebody else approved it"},
+		rule{s.approvalIndex(a.ID) >= s.liveFrom && m.Time.Before(a.decidedAt.Add(time.Duration(s.spec.Approvals.Expire))), "its approval has lapsed"})
+}
+
+func (s *State) permitsClosing(id string) error {
+	return firstBroken(rule{s.approvalIndex(id) >= 0 && s.approval(id).status == Pending, "the approval is not pending"})
+}
+
+func (s *State) permitsEnd(e *Ended) error {
+	done := e.Status == StatusDone
+	if s.source != nil {
+		reported := s.reportedEnd()
+		return firstBroken(
+			rule{!e.Verified, "an attached execution is never verified"},
+			rule{!done || reported != nil && reported.Status == StatusDone, "nobody reported it done"})
+	}
+	return firstBroken(
+		rule{s.ended == nil, "the execution has already ended"},
+		rule{s.task == nil, "a turn or check is still running"},
+		rule{!done || s.step == len(s.spec.Steps) && !s.canceled && s.fatal == nil, "it is not done: a step is not met, or it was stopped"},
+		rule{!e.Verified || done && s.verified(), "no gate verified its last turn"})
+}

@@ -1,0 +1,77 @@
+package execution
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/policy"
+)
+
+// That no fact of Decide is refused is checked by scenario.when, in every test.
+func TestAForgedFactBreaksARule(t *testing.T) {
+	allow := func(id, binding, approval, approver string) *ToolCalled {
+		return &ToolCalled{ToolCall: ToolCall{CallID: id}, Binding: binding, Status: CallAllowed, ApprovalID: approval, Approver: approver}
+	}
+	passed := func(kind string) *GateEvaluated {
+		return &GateEvaluated{Step: "main", Kind: kind, Verdict: VerdictPassed}
+	}
+	gated := func(gate string) *scenario { return running(t, "steps: [{name: main, gate: {"+gate+"}}]").completes() }
+	held := func() *scenario { return running(t, ownAgent).holds("c1", "x") }
+	approved := func() *scenario { return held().decides("e.1", ActionApprove) }
+	for _, c := range []struct {
+		says  string
+		state *scenario
+		fact  event.Data
+	}{
+		{"starts with", &scenario{}, &Paused{}},
+		{"no steps", &scenario{}, &Created{}},
+		{"budget of 1 turn is spent", running(t, "budget: {turns: 1}").errs(CategoryUnknown, "x"), &TurnStarted{Iteration: 2, Step: "main"}},
+		{"out of order", given(t, ""), &TurnStarted{Step: "main"}},
+		{"out of order", given(t, ""), &TurnContinued{Step: "main"}},
+		{"no runner holds", given(t, ""), &TurnStarted{Iteration: 1, Step: "main"}},
+		{"is paused", given(t, "").when(Pause{}), &TurnStarted{Iteration: 1, Step: "main"}},
+		{"no turn is running", given(t, ""), &TurnFinished{}},
+		{"no turn is running", given(t, ""), allow("c1", "x", "", "")},
+		{"with no approval", held(), allow("c1", "x", "", "")},
+		{"with no approval", held(), allow("c2", "x", "", "")},
+		{"gave no grant", held(), allow("c2", "y", "", "bob")},
+		{"never requested", held(), allow("c1", "x", "e.2", "bob")},
+		{"is pending", held(), allow("c1", "x", "e.1", "bob")},
+		{"is rejected", held().decides("e.1", ActionReject), allow("c1", "x", "e.1", "bob")},
+		{"for another call", approved(), allow("c2", "y", "e.1", "bob")},
+		{"somebody else", approved(), allow("c1", "x", "e.1", "alice")},
+		{"has lapsed", approved().after(1000 * time.Hour), allow("c1", "x", "e.1", "bob")},
+		{"has been used", approved().holds("c1", "x"), allow("c2", "x", "e.1", "bob")},
+		{"never allowed", held(), &ToolFinished{CallID: "c1", Status: CallCompleted}},
+		{"not pending", approved(), &ApprovalDecided{ID: "e.1", Action: ActionReject}},
+		{"had expired", held().after(1000 * time.Hour), &ApprovalDecided{ID: "e.1", Action: ActionApprove}},
+		{"has its id", held(), &ApprovalRequested{ID: "e.1"}},
+		{"no check ran", gated("check: x"), passed(GateCheck)},
+		{"needs next", gated("check: x, signal: go"), passed(GateSignal)},
+		{"could vouch", gated("ci: {checks: [test]}").pins(Pin{Commit: commit("a")}), passed(GateCI)},
+		{"has not come", gated("signal: go"), passed(GateSignal)},
+		{"nobody signed off", gated("signoff: true"), passed(GateSignoff)},
+		{"nobody waived", gated("signoff: true"), &GateEvaluated{Step: "main", Verdict: VerdictWaived}},
+		{"not done", gated("signal: go"), &Ended{Status: StatusDone}},
+		{"no gate verified", running(t, "").when(Pause{}).completes(), &Ended{Status: StatusDone, Verified: true}},
+		{"can be reopened", running(t, "").completes(), &Reopened{}},
+		{"lease is held", running(t, ""), &LeaseAcquired{Epoch: 2}},
+		{"never verified", attached(t, story("execution.started")...), &Ended{Status: StatusDone, Verified: true}},
+	} {
+		if err := c.state.state.Permits(event.Meta{Time: c.state.moment.Now}, c.fact); err == nil || !strings.Contains(err.Error(), c.says) {
+			t.Errorf("%s: got %v, want %q", c.fact.EventType(), err, c.says)
+		}
+	}
+}
+
+func TestARefusedCallDoesNotGiveBackAUsedApproval(t *testing.T) {
+	ask := func(id string) CallTool {
+		return CallTool{JudgedCall{NoLaunch, ToolCall{CallID: id}, "x", policy.Ruling{Effect: policy.Ask}}, true}
+	}
+	attached(t, story("execution.started")...).when(ask("c1")).when(ask("c2")).decides("e.1", ActionApprove).
+		when(ask("c1")).hears("c1", DecisionAllow).
+		when(ask("c2")).hears("c2", DecisionDeny).
+		when(ask("c3")).hears("c3", DecisionPending)
+}
