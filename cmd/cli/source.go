@@ -8,6 +8,7 @@ import (
 	"github.com/turnlog/turnlog/cmd/datadir"
 	"github.com/turnlog/turnlog/eventstore/blob"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
+	"github.com/turnlog/turnlog/projections"
 	"github.com/turnlog/turnlog/projections/replay"
 )
 
@@ -22,7 +23,9 @@ func (a *app) withSource(ctx context.Context, do func(replay.Source) error) (err
 	folder, witness := a.folder(), a.witnessFolder()
 	source := replay.Source{Blobs: blob.ReadFolder(folder.Path(datadir.Blobs)), Tree: folder.Path(datadir.Tree)}
 	if !folder.IsBackup() {
-		source.Views, source.ViewsHeld = folder.Path(datadir.Views), witness.Views()
+		source.ViewsHeld = witness.Views() // first, since a service raises it after the views
+		source.Views = projections.OpenSnapshot(ctx, folder.Path(datadir.Views))
+		defer source.Views.Close()
 	}
 	if source.Checkpoint, err = witness.Checkpoint(); err == nil {
 		source.Key, err = witness.Key()
@@ -33,7 +36,7 @@ func (a *app) withSource(ctx context.Context, do func(replay.Source) error) (err
 	log, err := sqlite.OpenSnapshot(ctx, folder.Path(datadir.Log))
 	if err == nil {
 		defer log.Close()
-		source.Log, source.Streams = log, log
+		source.Log, source.Streams, source.Live, source.Strays = log, log, log.Live(), log.Strays
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -16,8 +16,8 @@ import (
 // position before the last of them. The stored hashes of package tlog follow it.
 const headerSize = 256
 
-// maxGap bounds how many missing events are given an empty leaf.
-const maxGap = 1 << 16
+// MaxGap bounds how many missing events are given an empty leaf.
+const MaxGap = 1 << 16
 
 // A Tree is the Merkle tree of a log, in a file that can be made again from it.
 // An event's index is its leaf's number. It is not safe for concurrent use.
@@ -136,7 +136,7 @@ func (t *Tree) catchUp(ctx context.Context, log eventstore.Reader) error {
 // gets the leaf of an empty record, so that a log with an accepted loss can be sealed.
 func (t *Tree) add(batch []eventstore.Entry) error {
 	for _, e := range batch {
-		if e.Index-t.Size() > maxGap {
+		if e.Index-t.Size() > MaxGap {
 			return fmt.Errorf("the log lacks the events from %d to %d", t.Size(), e.Index-1)
 		}
 		for t.Size() <= e.Index {

@@ -18,6 +18,8 @@ type Snapshot struct {
 	db *sql.DB
 	// Count is the index after its last entry. Lowering it hides the later ones.
 	Count int64
+	// Strays counts the rows before index 0, which ReadStream returns and ReadAll does not. No append makes one.
+	Strays int64
 }
 
 // ConnectReadOnly opens a SQLite file that is there, and creates nothing beside it.
@@ -33,6 +35,17 @@ func ConnectReadOnly(path string) (*sql.DB, error) {
 	return sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
 }
 
+// WatchClosed returns a function that reports whether a file that is closed now
+// has been written since. ConnectReadOnly cannot lock such a file against that.
+func WatchClosed(path string) (written func() bool) {
+	before, err := os.Stat(path)
+	_, walErr := os.Stat(path + "-wal")
+	return func() bool {
+		after, afterErr := os.Stat(path)
+		return err == nil && walErr != nil && (afterErr != nil || !after.ModTime().Equal(before.ModTime()))
+	}
+}
+
 // OpenSnapshot opens the log at an absolute path. If there is none, the error wraps fs.ErrNotExist.
 func OpenSnapshot(ctx context.Context, path string) (*Snapshot, error) {
 	db, err := ConnectReadOnly(path)
@@ -44,7 +57,7 @@ func OpenSnapshot(ctx context.Context, path string) (*Snapshot, error) {
 	if err == nil && found == 0 {
 		err = fs.ErrNotExist
 	} else if err == nil {
-		err = db.QueryRowContext(ctx, countEvents).Scan(&s.Count)
+		err = db.QueryRowContext(ctx, "SELECT ("+countEvents+"), count(*) FROM events WHERE idx < 0").Scan(&s.Count, &s.Strays)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the log %s: %w", path, err), db.Close())
@@ -68,6 +81,9 @@ func (s *Snapshot) ReadAll(ctx context.Context, from eventstore.Cursor, limit in
 func (s *Snapshot) Head(context.Context) (eventstore.Position, error) {
 	return positionOf(s.Count - 1), nil
 }
+
+// Live returns a reader whose ReadStream also sees what was appended since, for as long as s is open.
+func (s *Snapshot) Live() eventstore.Reader { return &Snapshot{db: s.db, Count: eventstore.ToEnd} }
 
 // Close closes the file.
 func (s *Snapshot) Close() error { return s.db.Close() }

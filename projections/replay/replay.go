@@ -6,6 +6,7 @@ import (
 	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/blob"
 	"github.com/turnlog/turnlog/eventstore/seal"
+	"github.com/turnlog/turnlog/projections"
 )
 
 // A Source is a stored record: a data folder or a backup.
@@ -19,8 +20,14 @@ type Source struct {
 	// checkpoint was read before the log, so a whole log extends it.
 	Checkpoint seal.Checkpoint
 	Key        string
-	// Tree and Views are the paths of those files, which may be missing. Views is "" where none are kept.
-	Tree, Views string
+	// Live reads streams past the end of Log. It may be nil.
+	Live eventstore.Reader
+	// Strays counts the records that are stored outside the log's order.
+	Strays int64
+	// Tree is the path of the tree's file, which may be missing.
+	Tree string
+	// Views is nil where none are kept. They were opened before the log, so a whole log has all that they hold.
+	Views *projections.Snapshot
 	// ViewsHeld is how many events the views are known to have held.
 	ViewsHeld int64
 }

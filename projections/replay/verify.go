@@ -1,0 +1,86 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/turnlog/turnlog/eventstore"
+	"github.com/turnlog/turnlog/eventstore/seal"
+)
+
+// VerifyOptions are what Verify needs beside the record. The zero value is fine.
+type VerifyOptions struct {
+	// Kept is a checkpoint that was kept elsewhere, and which the log has to extend too.
+	Kept *seal.Checkpoint
+	// Progress is told how many events have been read.
+	Progress func(events int64)
+}
+
+// Verify checks a record's bytes, chains, tree, histories, blobs and views. An
+// error says that it could not finish, and nothing about the record.
+func Verify(ctx context.Context, source Source, options VerifyOptions) (Report, error) {
+	tree := newTreeCheck(source, options.Kept)
+	if source.Log == nil {
+		return reportOf(0, []Finding{tree.noLog()}), nil
+	}
+	streams := newStreamsCheck(source)
+	views, err := newViewsCheck(ctx, source)
+	if err != nil {
+		return Report{}, err
+	}
+	defer views.close()
+
+	err = fanOut(ctx, tree.read(ctx, options.Progress), streams.add, views.add)
+	if err != nil {
+		return Report{}, err
+	}
+	findings, extendsWitness, err := tree.finish(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	// An altered record explains whatever else is wrong with its stream, and a changed log why the views differ.
+	findings = append(findings, slices.DeleteFunc(streams.finish(ctx), func(f Finding) bool { return tree.altered[f.Stream] })...)
+	if extendsWitness {
+		more, err := views.finish(ctx, tree.size)
+		if err != nil && len(findings) == 0 {
+			return Report{}, err
+		}
+		findings = append(findings, more...)
+	}
+	return reportOf(tree.events, findings), ctx.Err()
+}
+
+// fanOut gives every batch to each consumer, all of which run at the same time.
+func fanOut(ctx context.Context, batches func(func([]eventstore.Entry) bool), consumers ...func(context.Context, []eventstore.Entry) error) error {
+	group, running := errgroup.WithContext(ctx)
+	queues := make([]chan []eventstore.Entry, len(consumers))
+	for i, consume := range consumers {
+		queues[i] = make(chan []eventstore.Entry, 1)
+		group.Go(func() (err error) {
+			for batch := range queues[i] {
+				if err = consume(running, batch); err != nil {
+					break
+				}
+			}
+			return err
+		})
+	}
+	for batch := range batches {
+		for _, queue := range queues {
+			select {
+			case queue <- batch:
+			case <-running.Done():
+			}
+		}
+		if running.Err() != nil {
+			break
+		}
+	}
+	for _, queue := range queues {
+		close(queue)
+	}
+	return errors.Join(group.Wait(), ctx.Err())
+}

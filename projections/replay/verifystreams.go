@@ -1,0 +1,133 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/eventstore"
+)
+
+// A streamCheck follows the chain and the rules of one stream, up to its first finding.
+type streamCheck struct {
+	tip     eventstore.Tip
+	last    int64   // index of the record before the tip
+	history history // nil at the start
+	failed  bool
+}
+
+// add takes the stream's next entry, and returns its fact or what is wrong with
+// it. After a finding it returns neither.
+func (s *streamCheck) add(e eventstore.Entry) (fact event.Data, _ *Finding) {
+	if s.failed {
+		return nil, nil
+	}
+	fail := func(kind string, index int64, format string, args ...any) (event.Data, *Finding) {
+		s.failed, s.history = true, nil
+		return nil, new(newFinding(kind, index, e.Stream, format, args...))
+	}
+	r := eventstore.Decode(e.Record)
+	switch {
+	case r.Damaged():
+		return fail(Altered, e.Index, "These bytes are no record")
+	case r.Stream != e.Stream || r.Version != e.Version:
+		return fail(Altered, e.Index, "This record is stored as version %d, but says that it is version %d of %.140q", e.Version, r.Version, r.Stream)
+	case r.Version > s.tip.Length:
+		return fail(Gap, e.Index, "This record is version %d of its stream, and version %d does not come before it", r.Version, s.tip.Length)
+	case s.history == nil:
+		s.history = newHistory(e.Stream)
+	}
+	var illegal error
+	broken := s.tip.Follow(e.Stream, r, func(r *eventstore.Record) error {
+		fact, illegal = s.history(r)
+		return nil
+	})
+	switch {
+	case broken != nil && s.tip.Length == 0:
+		return fail(Altered, e.Index, "This record does not begin a chain")
+	case broken != nil:
+		return fail(Altered, s.last, "The chain breaks between this record and the next of its stream, event %d, so one of the two was changed", e.Index)
+	case illegal != nil:
+		return fail(IllegalHistory, e.Index, "Version %d breaks a rule: %v", e.Version, illegal)
+	}
+	s.last = e.Index
+	return fact, nil
+}
+
+// A streamsCheck checks all streams of a log, and the blobs that they name. It
+// keeps the tip of each, and the folded state of the recent ones only.
+type streamsCheck struct {
+	log, live eventstore.Reader
+	all       map[string]*streamCheck
+	warm      *simplelru.LRU[string, *streamCheck]
+	blobs     *blobsCheck
+	findings  []Finding
+}
+
+func newStreamsCheck(source Source) *streamsCheck {
+	const warmStreams = 4096
+	warm, _ := simplelru.NewLRU(warmStreams, func(_ string, s *streamCheck) { s.history = nil }) // fails only for a size below 1
+	return &streamsCheck{log: source.Log, live: source.Live, all: map[string]*streamCheck{}, warm: warm, blobs: newBlobsCheck(source.Blobs)}
+}
+
+func (c *streamsCheck) add(ctx context.Context, batch []eventstore.Entry) error {
+	for _, e := range batch {
+		s, err := c.stream(ctx, e)
+		if err != nil {
+			return err
+		}
+		fact, finding := s.add(e)
+		if finding != nil {
+			c.findings = append(c.findings, *finding)
+		} else if _, isExecution := execution.IDOf(e.Stream); isExecution && fact != nil {
+			c.blobs.add(ctx, e, fact)
+		}
+	}
+	return nil
+}
+
+// stream returns the check of the entry's stream, folded again if it had gone cold.
+func (c *streamsCheck) stream(ctx context.Context, e eventstore.Entry) (*streamCheck, error) {
+	s, ok := c.warm.Get(e.Stream)
+	if ok {
+		return s, nil
+	}
+	if s, ok = c.all[e.Stream]; !ok {
+		s = &streamCheck{}
+		c.all[e.Stream] = s
+	}
+	if c.warm.Add(e.Stream, s); !ok || s.failed {
+		return s, nil
+	}
+	s.history = newHistory(e.Stream)
+	err := new(eventstore.Tip).CatchUp(ctx, c.log, e.Stream, s.tip.Length, func(r *eventstore.Record) error {
+		_, err := s.history(r)
+		return err
+	})
+	if errors.Is(err, eventstore.ErrUnreadable) {
+		s.failed, err = true, nil
+		c.findings = append(c.findings, newFinding(Altered, nowhere, e.Stream, "The stream has other records when it is read alone than in the log's order"))
+	}
+	return s, err
+}
+
+func (c *streamsCheck) finish(ctx context.Context) []Finding {
+	return append(c.findings, slices.DeleteFunc(c.blobs.finish(), func(f Finding) bool { return c.purgedSince(ctx, f.Stream) })...)
+}
+
+// purgedSince reports whether a running service has purged an execution while the log was being read.
+func (c *streamsCheck) purgedSince(ctx context.Context, stream string) (purged bool) {
+	if c.live == nil {
+		return false
+	}
+	// What cannot be read excuses nothing.
+	_ = c.all[stream].tip.CatchUp(ctx, c.live, stream, eventstore.ToEnd, func(r *eventstore.Record) error {
+		purged = purged || r.Type == new(execution.BlobsPurged).EventType()
+		return nil
+	})
+	return purged
+}
