@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -107,8 +108,15 @@ func (f *folded) apply(r *eventstore.Record) error {
 	return event.Apply(&f.state, event.Meta{Version: r.Version, Time: r.Time, Actor: r.Actor}, r.Type, r.Schema, r.Data)
 }
 
-func (f *folded) view() (execution.Summary, execution.Need) {
+func (f *folded) view() (summary execution.Summary, need execution.Need) {
 	if f.damage == "" {
+		// A forged history can fold into a state that has no meaning.
+		defer func() {
+			if cause := recover(); cause != nil {
+				f.damage = fmt.Sprint("its events make no sense together: ", cause)
+				summary, need = f.view()
+			}
+		}()
 		return f.state.Summary(), f.state.Need()
 	}
 	return execution.Summary{

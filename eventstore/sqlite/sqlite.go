@@ -2,6 +2,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
@@ -80,6 +81,11 @@ func (s *Store) prepare(ctx context.Context) error {
 		if _, err := s.readers.ExecContext(ctx, "BEGIN;"+schema+"COMMIT"); err != nil {
 			return err
 		}
+	}
+	// A stream would have such a row, and no tree.
+	var strays int
+	if err := s.readers.QueryRowContext(ctx, "SELECT count(*) FROM events WHERE idx < 0").Scan(&strays); err != nil || strays > 0 {
+		return cmp.Or(err, fmt.Errorf("%d rows of the table events have an idx below 0, which Turnlog never writes; find out who did, and delete them", strays))
 	}
 	if s.file, err = os.Stat(s.path); err != nil {
 		return err

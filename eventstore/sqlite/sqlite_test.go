@@ -76,6 +76,16 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	}
 }
 
+func TestARowThatNoTreeWouldCoverIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log.db")
+	if _, err := open(t, path).writer.conn.ExecContext(t.Context(), "INSERT INTO events VALUES (-1, 's', 0, '{}')"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "below 0") {
+		t.Errorf("Open: %v", err)
+	}
+}
+
 func BenchmarkAppendFrom64Writers(b *testing.B) {
 	s := open(b, filepath.Join(b.TempDir(), "log.db"))
 	record := []byte(strings.Repeat("x", 300))

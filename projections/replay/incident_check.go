@@ -83,6 +83,12 @@ func (in *Incident) checkHistory(ctx context.Context) (findings []Finding, err e
 	if t.Damage != nil {
 		findings = append(findings, *t.Damage)
 	}
+	var rules streamCheck
+	for _, e := range in.streams[stream] {
+		if _, broken := rules.add(e); broken != nil && t.Damage == nil {
+			findings = append(findings, *broken)
+		}
+	}
 	named := t.keptBlobs()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(in.manifest.Blobs), maps.Keys(named))))) {
 		f := Finding{Kind: BlobMissing, Stream: stream}
