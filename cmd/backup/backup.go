@@ -50,10 +50,9 @@ func Take(ctx context.Context, from datadir.Folder, c seal.Checkpoint, key, to s
 	}
 	manifest, _ := json.Marshal(m) // it has no value that could fail
 	if err := errors.Join(
-		writeFile(staged.Path(seal.CheckpointFile), c.Note),
-		writeFile(staged.Path(seal.PublicKeyFile), key+"\n"),
-		writeFile(staged.Path(datadir.Manifest), string(manifest)+"\n"),
-		blob.SyncDir(partial),
+		blob.WriteFile(staged.Path(seal.CheckpointFile), c.Note),
+		blob.WriteFile(staged.Path(seal.PublicKeyFile), key+"\n"),
+		blob.WriteFile(staged.Path(datadir.Manifest), string(manifest)+"\n"),
 	); err != nil {
 		return m, err
 	}

@@ -40,7 +40,7 @@ func copyFolder(ctx context.Context, from, to datadir.Folder, c seal.Checkpoint)
 	for _, name := range []string{datadir.Key, datadir.AdminToken} {
 		text, err := readSmall(from.Path(name))
 		if err == nil {
-			err = writeFile(to.Path(name), text)
+			err = blob.WriteFile(to.Path(name), text)
 		}
 		if err != nil {
 			return 0, err
@@ -114,13 +114,4 @@ func readSmall(path string) (string, error) {
 	}
 	text, err := os.ReadFile(path)
 	return string(text), err
-}
-
-func writeFile(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Sync(), file.Close())
 }

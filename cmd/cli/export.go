@@ -8,8 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/eventstore/blob"
@@ -125,7 +128,7 @@ func (a *app) checkIncident(ctx context.Context, incident *replay.Incident, keyF
 	return report, nil
 }
 
-// readNote reads a key or a checkpoint, if a file is named.
+// readNote reads a key or a checkpoint, if a file is named. Mail and editors may have had it.
 func readNote(path string) (string, error) {
 	if path == "" {
 		return "", nil
@@ -135,9 +138,9 @@ func readNote(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 64<<10))
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, 64<<10), unicode.BOMOverride(transform.Nop)))
 	if err == nil && len(text) == 0 {
 		err = refusal("%s is empty", path)
 	}
-	return string(text), err
+	return strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n")) + "\n", err
 }

@@ -95,7 +95,7 @@ func keptCheckpoint(source replay.Source, keyFile, checkpointFile string) (*seal
 	if err != nil {
 		return nil, err
 	}
-	c, err := seal.ParseCheckpoint(strings.TrimSpace(signed)+"\n", key)
+	c, err := seal.ParseCheckpoint(signed, key)
 	if err != nil {
 		return nil, refusal("--checkpoint %s: %v", checkpointFile, err)
 	}

@@ -166,15 +166,4 @@ func (l *Lock) Key() ([]byte, error) {
 }
 
 // Write replaces a small file durably, and whole or not at all.
-func (l *Lock) Write(entry, text string) error {
-	file, err := os.CreateTemp(l.Path(Spool), entry)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), l.Path(entry))
-	}
-	return errors.Join(err, blob.SyncDir(string(l.Folder)))
-}
+func (l *Lock) Write(entry, text string) error { return blob.WriteFile(l.Path(entry), text) }

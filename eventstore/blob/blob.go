@@ -119,12 +119,3 @@ func (f *Folder) Delete(_ context.Context, name string, unlessAfter time.Time) (
 }
 
 func (f *Folder) path(name string) string { return filepath.Join(f.dir, name[:2], name) }
-
-// SyncDir makes the names in dir durable.
-func SyncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
-}

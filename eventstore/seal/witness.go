@@ -32,18 +32,8 @@ func (w Witness) read(name string) (string, error) {
 	return string(text), err
 }
 
-// write replaces a file durably, and whole or not at all.
 func (w Witness) write(name, text string) error {
-	path := filepath.Join(string(w), name)
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	return errors.Join(err, blob.SyncDir(string(w)))
+	return blob.WriteFile(filepath.Join(string(w), name), text)
 }
 
 // Key returns the public key. If there is none, the error wraps fs.ErrNotExist.
