@@ -250,9 +250,8 @@ func TestVerifyHoldsWellHashedHistoriesToTheRules(t *testing.T) {
 	s.seal().finds("illegal_history@20500 e0, illegal_history@20502 access, illegal_history@20503 other")
 }
 
-func TestVerifySurvivesAHistoryOfWhichNoViewCanBeMade(t *testing.T) {
-	s := newSpecimen(t).interleave(1).seal().add("execution-x", &execution.Created{})
-	s.finds("illegal_history@5 x", func(source *Source) { source.Views.Count++ })
+func TestVerifySurvivesAHistoryThatHasNoSummary(t *testing.T) {
+	newSpecimen(t).interleave(1).add("execution-x", &execution.Created{}).seal().finds("illegal_history@5 x")
 }
 
 func TestVerifyWantsEveryBlobThatWasNotPurged(t *testing.T) {

@@ -46,11 +46,6 @@ func (c *viewsCheck) add(ctx context.Context, batch []eventstore.Entry) error {
 	if c.rebuilt == nil || c.failure != nil {
 		return nil
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.failure = fmt.Errorf("no view can be made of this log: %v", cause)
-		}
-	}()
 	if end := slices.IndexFunc(batch, func(e eventstore.Entry) bool { return e.Index >= c.stored.Count }); end >= 0 {
 		batch = batch[:end]
 	}
