@@ -81,8 +81,8 @@ func (a *app) restore(ctx context.Context, dir string) error {
 func afterRestore(restored, last seal.Checkpoint, witness seal.Witness) string {
 	const accept = "Next: turnlog accept-loss --reason TEXT"
 	switch {
-	case last.Note == "":
-		return fmt.Sprintf("No witness says that nothing came after the backup. Copy the old witness folder to %s, or else:\n%s", witness, accept)
+	case last.Note == "" || last.Size < restored.Size && last.Generation() <= restored.Generation():
+		return fmt.Sprintf("No witness says that nothing came after the backup. Copy the newest files of the old witness into %s, or else:\n%s", witness, accept)
 	case last.Size > restored.Size || last.Origin != restored.Origin:
 		return fmt.Sprintf("The log had gone on to %d events since the backup.\n%s", last.Size, accept)
 	}

@@ -26,7 +26,7 @@ func AcceptLoss(ctx context.Context, folder *datadir.Lock, c Config, actor, reas
 	find := func(context.Context) error {
 		if found := s.seal.Loss(); found != nil {
 			loss.Kind, loss.Checkpoint = found.Kind, found.Checkpoint.Note
-		} else if loss.Kind = "witness_missing"; s.seal.Unwitnessed == 0 {
+		} else if loss.Kind = "witness_missing"; s.seal.Unwitnessed == 0 && !s.unvouched() {
 			return fault.New(fault.WrongState, "there is no loss to accept: the log in %s has all that was sealed", folder.Folder)
 		}
 		loss.Events = s.found

@@ -50,9 +50,13 @@ func (s *Service) openSeal(ctx context.Context) (err error) {
 	return nil
 }
 
-// unvouched reports whether the log is a backup of which nobody knows if it was the last word.
+// unvouched reports whether the log is a backup of which nobody knows if it was
+// the last word. A witness that has not seen all of it is itself an older copy.
 func (s *Service) unvouched() bool {
-	return s.seal.Unwitnessed > 0 && s.folder.Read(datadir.Restored) != ""
+	signed := s.folder.Read(datadir.Restored)
+	restored, _ := seal.ParseCheckpoint(signed+"\n", s.seal.Key) // one of another key is a loss, or unwitnessed
+	last, _ := s.config.Witness.Checkpoint()                     // openSeal has read it
+	return signed != "" && (s.seal.Unwitnessed > 0 || last.Size < restored.Size)
 }
 
 func (s *Service) expectWhole(context.Context) error {
@@ -60,7 +64,7 @@ func (s *Service) expectWhole(context.Context) error {
 		return s.refuseLoss(loss)
 	} else if s.unvouched() {
 		return fault.New(fault.WrongState, "cannot start on %s: it was restored from a backup, and no witness says that nothing came after that. "+
-			"Copy the old witness folder to %s, or run `turnlog accept-loss --reason TEXT`", s.folder.Folder, s.config.Witness)
+			"Copy the newest files of the old witness into %s, or run `turnlog accept-loss --reason TEXT`", s.folder.Folder, s.config.Witness)
 	}
 	return nil
 }
