@@ -26,7 +26,7 @@ const turnTokenPrefix = "tlt_"
 // turnToken is a signature, so that a turn needs no write to get its token.
 func (s *Service) turnToken(id string, serial int64) string {
 	n := strconv.FormatInt(serial, 10)
-	return turnTokenPrefix + s.sign("turn", strconv.Itoa(s.Generation), id, n) + "." + n + "." + id
+	return turnTokenPrefix + s.sign("turn", s.Generation, id, n) + "." + n + "." + id
 }
 
 // Authenticate returns whom a token speaks for. A turn's token is good only

@@ -30,8 +30,8 @@ type Config struct {
 	Blobs blob.Store
 	// Key is the log's secret key. It signs turn tokens, and keys request digests.
 	Key []byte
-	// Generation is the log's. A turn's token is good in its own only.
-	Generation int
+	// Generation names the log's. A turn's token is good in its own only.
+	Generation string
 	Agents     execution.Catalog
 	Policy     policy.Server
 	// Place is what tool calls are judged against, but for the workspace.

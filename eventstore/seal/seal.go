@@ -129,11 +129,11 @@ func (s *Seal) Loss() *Loss {
 	return s.loss
 }
 
-// Generation is that of the log.
-func (s *Seal) Generation() int {
+// Generation names that of the log. It has the key's name, since a new witness counts from 1 again.
+func (s *Seal) Generation() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.last.Generation()
+	return fmt.Sprintf("%s/%d", s.signer.Name(), s.last.Generation())
 }
 
 // Cursor implements feed.Follower.
