@@ -16,7 +16,9 @@ func (*Voided) apply(*State, event.Meta) {}
 type Void struct{ Reason string }
 
 func (c Void) decide(d *decision) error {
-	unused := d.live(func(a *approval) bool { return a.Kind == ApprovalOfCall && a.status == Approved && !a.used })
+	unused := d.live(func(a *approval) bool {
+		return a.status == Approved && (a.Kind == ApprovalOfCall && !a.used || a.ID == d.signoff)
+	})
 	unfinished := d.ended == nil && !d.canceled && d.source == nil
 	if unfinished || len(unused) > 0 {
 		d.emit(&Voided{c.Reason})
