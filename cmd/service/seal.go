@@ -32,6 +32,14 @@ func (s *Service) expectLog(context.Context) error {
 	return nil
 }
 
+// expectRestored keeps a restore that was cut short from passing as an empty log.
+func (s *Service) expectRestored() error {
+	if _, err := os.Stat(s.folder.Path(datadir.Log)); errors.Is(err, fs.ErrNotExist) && s.folder.Read(datadir.Restored) != "" {
+		return fault.New(fault.WrongState, "the restore of a backup to %s did not finish; move that folder away, and restore it again", s.folder.Folder)
+	}
+	return nil
+}
+
 // openSeal comes before all that appends.
 func (s *Service) openSeal(ctx context.Context) (err error) {
 	s.seal, err = seal.Open(ctx, seal.Config{Log: s.store, Tree: s.folder.Path(datadir.Tree), Witness: s.config.Witness, Afresh: s.afresh})

@@ -121,6 +121,9 @@ func (s *Service) run(ctx context.Context, steps ...func(context.Context) error)
 }
 
 func (s *Service) openLog(ctx context.Context) error {
+	if err := s.expectRestored(); err != nil {
+		return err
+	}
 	store, err := sqlite.Open(ctx, s.folder.Path(datadir.Log))
 	if err != nil {
 		return err
