@@ -112,6 +112,7 @@ func (s *Seal) openTree(ctx context.Context, afresh bool) (err error) {
 	if s.tree, err = openTree(s.path, os.O_RDWR); err == nil {
 		fits, err := s.tree.findLast(ctx, s.log)
 		if fits && err == nil && !afresh && s.last.Note != "" && s.tree.catchUp(ctx, s.log) == nil && s.tree.Has(s.last) {
+			_ = os.Remove(s.path + ".new") // one that a crash left would take this one's place
 			return nil
 		}
 		_ = s.tree.Close() // nothing that was written counts
