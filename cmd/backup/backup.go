@@ -36,6 +36,11 @@ func Take(ctx context.Context, from datadir.Folder, c seal.Checkpoint, key, to s
 	if entries, err := os.ReadDir(to); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return m, fmt.Errorf("%s is there already; name a new or empty folder", to)
 	}
+	if resolved, err := filepath.EvalSymlinks(to); err == nil {
+		to = resolved
+	} else if _, err := os.Lstat(to); err == nil {
+		return m, fmt.Errorf("%s is a link that leads nowhere; name a new or empty folder", to)
+	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return m, err
 	}
