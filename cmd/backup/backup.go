@@ -27,6 +27,8 @@ type Manifest struct {
 	Time   time.Time `json:"time"`
 	Events int64     `json:"events"`
 	Blobs  int       `json:"blobs"`
+	// LostBlobs were already gone or changed, with no purge on record.
+	LostBlobs int `json:"lost_blobs,omitzero"`
 }
 
 // Take writes the backup to a folder that is missing or empty, whole or not at
@@ -50,9 +52,11 @@ func Take(ctx context.Context, from datadir.Folder, c seal.Checkpoint, key, to s
 	}
 	defer os.RemoveAll(partial)
 	staged := datadir.Folder(partial)
-	if m.Blobs, err = copyFolder(ctx, from, staged, c); err != nil {
+	blobs, err := copyFolder(ctx, from, staged, c)
+	if err != nil {
 		return m, fmt.Errorf("no backup was written: %w", err)
 	}
+	m.Blobs, m.LostBlobs = blobs.whole, blobs.lost
 	manifest, _ := json.Marshal(m) // it has no value that could fail
 	if err := errors.Join(
 		blob.WriteFile(staged.Path(seal.CheckpointFile), c.Note),

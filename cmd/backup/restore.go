@@ -66,8 +66,8 @@ func (b *Backup) Restore(ctx context.Context, to *datadir.Lock) error {
 	defer os.RemoveAll(string(staged))
 	if blobs, err := copyFolder(ctx, b.folder, staged, b.Checkpoint); err != nil {
 		return fmt.Errorf("nothing was restored: %w", err)
-	} else if blobs < b.Blobs {
-		return fmt.Errorf("nothing was restored: only %d of the backup's %d blobs are whole; copy it again, or lower blobs in its %s to do without them", blobs, b.Blobs, datadir.Manifest)
+	} else if blobs.whole < b.Blobs {
+		return fmt.Errorf("nothing was restored: only %d of the backup's %d blobs are whole; copy it again, or lower blobs in its %s to do without them", blobs.whole, b.Blobs, datadir.Manifest)
 	}
 	if err := to.Write(datadir.Restored, b.Checkpoint.Note); err != nil {
 		return err

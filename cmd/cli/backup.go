@@ -37,6 +37,9 @@ func (a *app) backup(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	if manifest.LostBlobs > 0 {
+		fmt.Fprintf(a.stderr, "Warning: blobs that the data folder has lost are not in this backup: %d. `turnlog verify` tells more; keep the older backups.\n", manifest.LostBlobs)
+	}
 	return a.print(manifest, func() {
 		fmt.Fprintf(a.stdout, "Backed up %d events to %s. It holds the admin token, so keep it private.\n", manifest.Events, dir)
 	})
