@@ -64,7 +64,7 @@ func (a *app) restore(ctx context.Context, dir string) error {
 	witness := a.witnessFolder()
 	last, err := witness.Checkpoint()
 	if key, _ := witness.Key(); err == nil && key != strings.TrimSpace(b.Key) {
-		return refusal("%s is a backup of another log than the one that %s has had; pass another --data", dir, a.data)
+		return refusal("%s is a backup of another log than the one that %s has had; pass another --data, or move its witness %s away", dir, a.data, witness)
 	}
 	if !a.folder().IsEmpty() {
 		return refusal("%s is not empty, and restore overwrites nothing; move it away, or pass another --data", a.data)

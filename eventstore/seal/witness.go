@@ -53,9 +53,14 @@ func (w Witness) Checkpoint() (c Checkpoint, err error) {
 		c, err = ParseCheckpoint(signed, key)
 	}
 	if err != nil {
-		return c, fmt.Errorf("the witness %s is damaged: %v", w, err.Error())
+		return c, w.damaged(err)
 	}
 	return c, nil
+}
+
+// damaged does not wrap its cause, or a missing file would pass as a missing witness.
+func (w Witness) damaged(cause error) error {
+	return fmt.Errorf("the witness %s is damaged: %s. Mend it from a copy, or move it away: the next start then makes a new one, and takes the log as it finds it", w, cause.Error())
 }
 
 // Views returns how many events the views have been seen to hold. Views that
@@ -76,11 +81,11 @@ func (w Witness) signer(create bool) (note.Signer, error) {
 		secret, err = w.makeKey()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the witness %s has no signing key to use: %w", w, err)
+		return nil, w.damaged(fmt.Errorf("it has no signing key to use: %w", err))
 	}
 	signer, err := note.NewSigner(strings.TrimSpace(secret))
 	if err != nil {
-		return nil, fmt.Errorf("the signing key in the witness %s is damaged: %w", w, err)
+		return nil, w.damaged(fmt.Errorf("its signing key: %w", err))
 	}
 	return signer, nil
 }
