@@ -23,6 +23,11 @@ func (s *Service) refuseLoss(loss error) error {
 		"`turnlog verify` tells more. To go on without what is lost, run `turnlog accept-loss --reason TEXT`", s.folder.Folder, loss, s.config.Witness)
 }
 
+// pastMending is for a log with which not even accept-loss can go on.
+func pastMending(damage error) error {
+	return fmt.Errorf("%w. If no newer Turnlog wrote it, move the data folder away as evidence; then `turnlog restore` a backup, or start afresh with `turnlog accept-loss --reason TEXT`", damage)
+}
+
 // expectLog keeps SQLite from making a new log, which would wipe the WAL of one that is only mislaid.
 func (s *Service) expectLog(context.Context) error {
 	c, _ := s.config.Witness.Checkpoint() // openSeal reports a damaged one

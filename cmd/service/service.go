@@ -21,6 +21,7 @@ import (
 	"github.com/turnlog/turnlog/commands/runner/workspace"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
+	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/eventstore/blob"
 	"github.com/turnlog/turnlog/eventstore/feed"
@@ -113,7 +114,9 @@ func newService(folder *datadir.Lock, c Config) *Service {
 // run takes the steps in order, and closes the service if one fails.
 func (s *Service) run(ctx context.Context, steps ...func(context.Context) error) error {
 	for _, step := range steps {
-		if err := step(ctx); err != nil {
+		if err := step(ctx); fault.CodeOf(err) == fault.Unreadable {
+			return errors.Join(pastMending(err), s.Close())
+		} else if err != nil {
 			return errors.Join(err, s.Close())
 		}
 	}
@@ -125,7 +128,9 @@ func (s *Service) openLog(ctx context.Context) error {
 		return err
 	}
 	store, err := sqlite.Open(ctx, s.folder.Path(datadir.Log))
-	if err != nil {
+	if sqlite.Damaged(err) {
+		return pastMending(err)
+	} else if err != nil {
 		return err
 	}
 	s.closers, s.store, s.intact = append(s.closers, store.Close), meter(store, s.metrics), store.Intact

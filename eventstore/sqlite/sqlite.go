@@ -13,7 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	_ "modernc.org/sqlite" // the driver
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 
 	"github.com/turnlog/turnlog/eventstore"
 )
@@ -104,6 +105,12 @@ func (s *Store) prepare(ctx context.Context) error {
 	count, err := s.writer.count(ctx)
 	s.tail.reset(count)
 	return err
+}
+
+// Damaged reports whether an error says that a file is no whole database.
+func Damaged(err error) bool {
+	e, ok := errors.AsType[*driver.Error](err)
+	return ok && (e.Code()&0xff == codes.SQLITE_CORRUPT || e.Code() == codes.SQLITE_NOTADB)
 }
 
 // formatOf returns 0 for a file that is no log yet.
