@@ -140,9 +140,6 @@ func (e *ApprovalExpired) apply(s *State, m event.Meta) {
 }
 
 func (e *ApprovalWithdrawn) apply(s *State, m event.Meta) {
-	if e.ID == s.signoff && s.approval(e.ID).status == Approved {
-		s.signoff = "" // the gate asks again
-	}
 	// An agent that waits for an approval that had been given is still owed an answer.
 	s.changeApproval(e.ID, func(a *approval) {
 		a.status, a.action, a.decidedAt, a.told = Withdrawn, "", m.Time, a.told || a.status == Pending

@@ -62,6 +62,13 @@ func TestALossVoidsWhatWasApprovedAndNotUsed(t *testing.T) {
 	running(t, ownAgent).completes().when(Void{}).then("")
 }
 
+func TestAfterALossTheCurrentGateStartsOver(t *testing.T) {
+	for _, then := range []string{"signal: go", "signoff: true"} {
+		running(t, ownAgent+"steps: [{gate: {check: make, "+then+"}}]").completes().checkExits(0).is(StatusWaiting, 1).
+			when(Void{}).when(Resume{By: alice}).claims().then("lease.acquired gate.started").checkExits(1).is(StatusRunning, 2)
+	}
+}
+
 func TestAnApprovalThatItsTurnDidNotUseLapses(t *testing.T) {
 	approved := func() *scenario {
 		return running(t, ownAgent+"steps: [{gate: {check: make}}]").asks("c1", "x").completes().decides("e.1", ActionApprove)

@@ -10,14 +10,20 @@ type Voided struct {
 
 func (*Voided) EventType() string { return "recovery.voided" }
 
-func (*Voided) apply(*State, event.Meta) {}
+// The lost turns may have changed the workspace, so the current gate starts over.
+func (*Voided) apply(s *State, _ event.Meta) {
+	s.passed, s.pin, s.signoff = 0, nil, ""
+	if s.wait == nil && s.barrier != nil && (s.barrier.Kind == BarrierCI || s.barrier.Kind == BarrierSignal) {
+		s.barrier = nil
+	}
+}
 
 // Void follows an accepted loss. An approval that is unused here may have been used there.
 type Void struct{ Reason string }
 
 func (c Void) decide(d *decision) error {
 	unused := d.live(func(a *approval) bool {
-		return a.status == Approved && (a.Kind == ApprovalOfCall && !a.used || a.ID == d.signoff)
+		return a.Kind == ApprovalOfCall && a.status == Approved && !a.used || a.ID == d.signoff && (a.status == Approved || a.status == Pending)
 	})
 	unfinished := d.ended == nil && !d.canceled && d.source == nil
 	if unfinished || len(unused) > 0 {
