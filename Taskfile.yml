@@ -16,8 +16,8 @@ tasks:
     cmd: go test ./...
 
   race:
-    desc: Run all tests with the race detector, also in the binary that they start
-    cmd: go test -race ./...
+    desc: Run the short tests with the race detector, also in the binary that they start
+    cmd: go test -race -short ./...
 
   lint:
     desc: Lint all code, for Linux and macOS

@@ -19,6 +19,9 @@ import (
 // The events' times are out of order, a few of them far, and the views are
 // written in uneven batches, some failing, with restarts between them.
 func TestPagesHoldExactlyWhatReadingEveryEventFinds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes many rows")
+	}
 	t.Parallel()
 	ctx, random := t.Context(), rand.New(rand.NewPCG(3, 4))
 	pick := func(from ...string) string { return from[min(random.IntN(len(from)), random.IntN(len(from)))] }

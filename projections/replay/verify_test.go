@@ -191,6 +191,9 @@ func TestVerifyFindsAStreamRewrittenWithAllItsHashes(t *testing.T) {
 }
 
 func TestVerifyFindsAnySingleChange(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes many rows")
+	}
 	s := newSpecimen(t).interleave(4).seal()
 	s.exec("CREATE TABLE original AS SELECT * FROM events")
 	rapid.Check(t, func(t *rapid.T) {
@@ -243,6 +246,9 @@ func TestVerifyBoundsItsFindings(t *testing.T) {
 }
 
 func TestVerifyHoldsWellHashedHistoriesToTheRules(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes many rows")
+	}
 	// More streams than stay warm, so that each is folded again.
 	s := newSpecimen(t).interleave(4100)
 	s.add("execution-e0", &execution.TurnStarted{Iteration: 2, Step: "s1"}, &execution.Paused{})
