@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +27,13 @@ func (a *app) serveCommand() *cobra.Command {
 	return cmd
 }
 
+// gcPercent is higher than Go's own, since the live heap is a few MiB and would be collected many times a second.
+const gcPercent = 300
+
 func (a *app) serve(ctx context.Context) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	config, err := a.serviceConfig(service.Serve)
 	if err != nil {
 		return err

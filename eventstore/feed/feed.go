@@ -21,7 +21,7 @@ const (
 	batchSize = 2048
 	// pace is the least time between batches while a follower keeps up. It costs
 	// a quiet log nothing, and lets a busy one share each commit among many events.
-	pace       = 10 * time.Millisecond
+	pace       = 20 * time.Millisecond
 	retryDelay = time.Second
 )
 
