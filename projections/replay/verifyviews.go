@@ -43,13 +43,13 @@ func newViewsCheck(ctx context.Context, source Source) (*viewsCheck, error) {
 
 // add keeps a failure for finish, since the other checks may find its cause in the log.
 func (c *viewsCheck) add(ctx context.Context, batch []eventstore.Entry) error {
-	if c.rebuilt == nil || c.failure != nil {
+	if c.rebuilt == nil {
 		return nil
 	}
 	if end := slices.IndexFunc(batch, func(e eventstore.Entry) bool { return e.Index >= c.stored.Count }); end >= 0 {
 		batch = batch[:end]
 	}
-	if len(batch) > 0 {
+	if len(batch) > 0 && c.failure == nil {
 		c.failure = c.rebuilt.Apply(ctx, batch)
 	}
 	return nil
