@@ -39,7 +39,7 @@ func (s *Service) Attach(ctx context.Context, actor string, source execution.Sou
 			return err
 		}
 		all := execution.Attach{ID: id, Source: source, Reports: byExecution[id]}
-		if byExecution[id], err = all.News(&state); err != nil {
+		if byExecution[id], err = all.News(state); err != nil {
 			return err
 		}
 	}

@@ -42,9 +42,8 @@ func (s *Service) ReportCI(ctx context.Context, source, delivery string, reports
 	}
 	for _, stream := range slices.Sorted(maps.Keys(byCommit)) {
 		for _, part := range appendsOf(byCommit[stream]) {
-			if _, err := s.commits.do(ctx, stream, request{actor: "ci:" + source}, func(state ci.State, m event.Meta) (ci.State, events, error) {
-				facts, err := state.Record(part)
-				return event.Fold(state, m, facts), facts, err
+			if _, err := s.commits.record(ctx, stream, request{actor: "ci:" + source}, func(state *ci.State, _ event.Meta) (events, error) {
+				return state.Record(part)
 			}); err != nil {
 				return err
 			}

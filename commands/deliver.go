@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"io"
-	"strings"
 
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
@@ -48,10 +47,10 @@ func (s *Service) secretsFor(ctx context.Context, id string) (secret.Redactor, e
 	if err != nil {
 		return secret.Redactor{}, err
 	}
-	return s.secretsOf(&state), nil
+	return s.secretsOf(state), nil
 }
 
 // output stores redacted text, as a blob if it is large.
 func (s *Service) output(ctx context.Context, text string) (execution.Output, error) {
-	return execution.NewOutput(strings.NewReader(text), int64(len(text)), func(content io.Reader) (string, error) { return s.PutBlob(ctx, content) })
+	return execution.TextOutput(text, func(content io.Reader) (string, error) { return s.PutBlob(ctx, content) })
 }

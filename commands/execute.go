@@ -16,20 +16,20 @@ import (
 func (s *Service) execute(ctx context.Context, id string, r request, command execution.Command) (outcome[execution.State], error) {
 	tokens, err := s.tokens.peek(ctx, access.Stream)
 	if err != nil {
-		return outcome[execution.State]{}, err
+		return outcome[execution.State]{state: s.executions.empty}, err
 	}
-	d := decider{Service: s, ctx: ctx, command: command, tokens: &tokens, polled: s.Forge == nil}
-	out, err := s.executions.doThen(ctx, execution.Stream(id), r, d.decide, d.start)
+	d := decider{Service: s, ctx: ctx, command: command, tokens: tokens, polled: s.Forge == nil}
+	out, err := s.executions.do(ctx, execution.Stream(id), r, d.decide, d.start)
 	if errors.Is(err, errStale) {
 		s.refresh(ctx, d.stale)
 		d.polled = true
-		out, err = s.executions.doThen(ctx, execution.Stream(id), r, d.decide, d.start)
+		out, err = s.executions.do(ctx, execution.Stream(id), r, d.decide, d.start)
 	}
 	if fault.CodeOf(err) == fault.NotFound {
 		return out, execution.NotFound(id)
 	}
 	if out.wrote {
-		s.watchers.notify(id, &out.state)
+		s.watchers.notify(id, out.state)
 		if need := out.state.Need(); need.Pool != "" && need.Unless == "" {
 			s.Offer(need.Pool, need.Audience, id)
 		}
@@ -50,36 +50,35 @@ type decider struct {
 	existed bool
 }
 
-func (d *decider) decide(state execution.State, m event.Meta) (execution.State, events, error) {
+func (d *decider) decide(state *execution.State, m event.Meta) (*execution.State, events, error) {
 	d.existed = state.Exists()
-	return d.run(d.command, &state, m)
+	return d.run(d.command, state, m)
 }
 
 // start has the service's own runner take the work that a command has woken, so
 // that the wake and the start of its turn are one commit. Not on a shared store: there an
 // append can fail and land later, and would start a turn that the runner has given up.
-func (d *decider) start(state execution.State, m event.Meta) (actor string, _ execution.State, _ events) {
+func (d *decider) start(state *execution.State, m event.Meta) (actor string, _ *execution.State, _ events) {
 	own := d.own.Load()
 	if need := state.Need(); own == nil || d.Node != "" || !d.existed || need.Pool == "" || need.Unless != "" {
 		return "", state, nil
 	}
-	woken := state
-	report, ok := (*own).Volunteer(woken.Offer)
+	report, ok := (*own).Volunteer(state.Offer)
 	if !ok {
 		return "", state, nil
 	}
 	m.Actor = runnerActor(report.Lease.Runner)
-	next, facts, err := d.run(report, &state, m)
+	next, facts, err := d.run(report, state, m)
 	if err != nil {
 		return "", state, nil // the runner's own report meets it again
 	}
 	return m.Actor, next, facts
 }
 
-func (d *decider) run(command execution.Command, state *execution.State, m event.Meta) (execution.State, events, error) {
+func (d *decider) run(command execution.Command, state *execution.State, m event.Meta) (*execution.State, events, error) {
 	var readErr error
 	awaited := state.AwaitedCI().Commit
-	next, facts, err := execution.Decide(*state, command, execution.Moment{
+	next, facts, err := execution.Decide(state, command, execution.Moment{
 		Now: m.Time, Actor: m.Actor, Asleep: d.clock.asleep(), Tokens: d.tokens, NoSelfApproval: d.Policy.NoSelfApproval,
 		Alive: func(r execution.Runner) string {
 			instance, err := d.alive(d.ctx, r)
@@ -93,7 +92,7 @@ func (d *decider) run(command execution.Command, state *execution.State, m event
 				d.stale, err = append(d.stale, c), errStale
 			}
 			readErr = cmp.Or(readErr, err)
-			return results
+			return *results
 		},
 	})
 	return next, facts, cmp.Or(readErr, err)

@@ -15,10 +15,9 @@ func (s *Service) Heartbeat(ctx context.Context, b presence.Beat) (echo presence
 	if b.Name == execution.LocalRunner {
 		return echo, nil
 	}
-	_, err = s.runners.do(ctx, execution.RunnerStream(b.Who()), request{actor: runnerActor(b.Runner)},
-		func(state presence.State, m event.Meta) (presence.State, events, error) {
-			facts := state.Hear(b.Profile, b.Signal, m.Time.Add(s.LeaseTTL))
-			return event.Fold(state, m, facts), facts, nil
+	_, err = s.runners.record(ctx, execution.RunnerStream(b.Who()), request{actor: runnerActor(b.Runner)},
+		func(state *presence.State, m event.Meta) (events, error) {
+			return state.Hear(b.Profile, b.Signal, m.Time.Add(s.LeaseTTL)), nil
 		})
 	if err != nil {
 		return echo, err
@@ -45,7 +44,7 @@ func (s *Service) alive(ctx context.Context, r execution.Runner) (instance strin
 }
 
 // Presence returns what the runner with this Who has last said of itself.
-func (s *Service) Presence(ctx context.Context, who string) (presence.State, error) {
+func (s *Service) Presence(ctx context.Context, who string) (*presence.State, error) {
 	return s.runners.load(ctx, execution.RunnerStream(who))
 }
 

@@ -34,7 +34,7 @@ func PlanServer(ctx context.Context, server execution.Server, survey Survey) pla
 }
 
 // Plan returns a plan as it is now.
-func (s *Service) Plan(ctx context.Context, id string) (plan.State, error) {
+func (s *Service) Plan(ctx context.Context, id string) (*plan.State, error) {
 	state, err := s.plans.load(ctx, plan.Stream(id))
 	if err == nil && !state.Exists() {
 		err = plan.NotFound(id)
@@ -44,7 +44,7 @@ func (s *Service) Plan(ctx context.Context, id string) (plan.State, error) {
 
 // CreatePlan starts a plan. For the same id and spec it returns the one that
 // exists, with created false.
-func (s *Service) CreatePlan(ctx context.Context, c Caller, spec plan.Spec) (state plan.State, created bool, err error) {
+func (s *Service) CreatePlan(ctx context.Context, c Caller, spec plan.Spec) (state *plan.State, created bool, err error) {
 	spec = spec.WithDefaults()
 	r := s.request(c, "create plan", spec.Digest())
 	if spec.ID == "" {
@@ -65,15 +65,15 @@ func (s *Service) CreatePlan(ctx context.Context, c Caller, spec plan.Spec) (sta
 }
 
 // RevisePlan replaces a plan's tasks. The caller adopts the plan.
-func (s *Service) RevisePlan(ctx context.Context, c Caller, id string, tasks []plan.Task, reason string) (plan.State, error) {
+func (s *Service) RevisePlan(ctx context.Context, c Caller, id string, tasks []plan.Task, reason string) (*plan.State, error) {
 	r := s.request(c, "revise", (&plan.Spec{Tasks: tasks}).Digest(), reason)
 	// What is routed against the plan as it is would tell a repeat, or a stale request, the wrong thing.
 	fresh := false
-	out, err := s.plans.do(ctx, plan.Stream(id), r, func(state plan.State, _ event.Meta) (plan.State, events, error) {
+	out, err := s.plans.record(ctx, plan.Stream(id), r, func(state *plan.State, _ event.Meta) (events, error) {
 		if fresh = true; !state.Exists() {
-			return state, nil, plan.NotFound(id)
+			return nil, plan.NotFound(id)
 		}
-		return state, nil, nil
+		return nil, nil
 	})
 	if err != nil || !fresh {
 		return out.state, err
@@ -89,29 +89,29 @@ func (s *Service) RevisePlan(ctx context.Context, c Caller, id string, tasks []p
 }
 
 // PausePlan admits no further task, and pauses those that are admitted.
-func (s *Service) PausePlan(ctx context.Context, c Caller, id, reason string) (plan.State, error) {
+func (s *Service) PausePlan(ctx context.Context, c Caller, id, reason string) (*plan.State, error) {
 	return s.steerPlan(ctx, c, id, plan.Pause{Reason: s.reason(reason)})
 }
 
 // ResumePlan ends a pause. The caller adopts the plan.
-func (s *Service) ResumePlan(ctx context.Context, c Caller, id, reason string) (plan.State, error) {
+func (s *Service) ResumePlan(ctx context.Context, c Caller, id, reason string) (*plan.State, error) {
 	return s.steerPlan(ctx, c, id, plan.Resume{By: c.Holder, Reason: s.reason(reason)})
 }
 
 // CancelPlan ends a plan and its executions for good.
-func (s *Service) CancelPlan(ctx context.Context, c Caller, id, reason string) (plan.State, error) {
+func (s *Service) CancelPlan(ctx context.Context, c Caller, id, reason string) (*plan.State, error) {
 	return s.steerPlan(ctx, c, id, plan.Cancel{Reason: s.reason(reason)})
 }
 
 // ExtendPlan raises the cost cap.
-func (s *Service) ExtendPlan(ctx context.Context, c Caller, id string, cost execution.Dollars, reason string) (plan.State, error) {
+func (s *Service) ExtendPlan(ctx context.Context, c Caller, id string, cost execution.Dollars, reason string) (*plan.State, error) {
 	return s.steerPlan(ctx, c, id, plan.Extend{CostUSD: cost, Reason: s.reason(reason)})
 }
 
-func (s *Service) steerPlan(ctx context.Context, c Caller, id string, command plan.Command) (plan.State, error) {
+func (s *Service) steerPlan(ctx context.Context, c Caller, id string, command plan.Command) (*plan.State, error) {
 	content, err := json.Marshal(command)
 	if err != nil {
-		return plan.State{}, err
+		return nil, err
 	}
 	out, err := s.direct(ctx, id, s.request(c, fmt.Sprintf("%T", command), string(content)), command)
 	return out.state, err
@@ -134,14 +134,15 @@ func (s *Service) direct(ctx context.Context, id string, r request, command plan
 func (s *Service) executePlan(ctx context.Context, id string, r request, command plan.Command) (outcome[plan.State], error) {
 	tokens, err := s.tokens.peek(ctx, access.Stream)
 	if err != nil {
-		return outcome[plan.State]{}, err
+		return outcome[plan.State]{state: s.plans.empty}, err
 	}
-	out, err := s.plans.do(ctx, plan.Stream(id), r, func(state plan.State, m event.Meta) (plan.State, events, error) {
-		return plan.Decide(state, command, plan.Moment{
-			Meta: m, Tokens: &tokens, NoSelfApproval: s.Policy.NoSelfApproval,
+	out, err := s.plans.do(ctx, plan.Stream(id), r, func(state *plan.State, m event.Meta) (*plan.State, events, error) {
+		next, facts, err := plan.Decide(*state, command, plan.Moment{
+			Meta: m, Tokens: tokens, NoSelfApproval: s.Policy.NoSelfApproval,
 			Merged: func(feature plan.Route) bool { return s.Survey.Merged(context.WithoutCancel(ctx), feature) },
 		})
-	})
+		return &next, facts, err
+	}, nil)
 	if fault.CodeOf(err) == fault.NotFound {
 		return out, plan.NotFound(id)
 	}

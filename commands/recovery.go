@@ -14,9 +14,7 @@ import (
 
 // RecordRecovery appends facts of package recovery.
 func (s *Service) RecordRecovery(ctx context.Context, actor string, facts ...event.Data) error {
-	_, err := s.recoveries.do(ctx, recovery.Stream, request{actor: actor}, func(state recovery.State, _ event.Meta) (recovery.State, events, error) {
-		return state, facts, nil
-	})
+	_, err := s.recoveries.record(ctx, recovery.Stream, request{actor: actor}, func(*recovery.State, event.Meta) (events, error) { return facts, nil })
 	return err
 }
 

@@ -31,7 +31,7 @@ func (s *Service) Relay(ctx context.Context, pool execution.Pool) error {
 // ordersAtOnce lets many executions share each commit.
 const ordersAtOnce = 64
 
-func (s *Service) deliverOrders(ctx context.Context, id string) (plan.State, error) {
+func (s *Service) deliverOrders(ctx context.Context, id string) (*plan.State, error) {
 	state, err := s.plans.load(ctx, plan.Stream(id))
 	if err != nil || state.Need().Pool == "" {
 		return state, err

@@ -23,15 +23,3 @@ func (s *Service) Renew(ctx context.Context, lease execution.Lease, kind executi
 		}
 	}
 }
-
-// Progress says what an execution's agent or check is doing. It is no fact: it
-// is kept in memory, for as long as that runs.
-func (s *Service) Progress(id, activity string) {
-	s.watchers.each(id, func(w *watcher) { w.activity = activity })
-}
-
-// Activity returns the last Progress, redacted and cut to a line.
-func (s *Service) Activity(id string) (activity string) {
-	s.watchers.each(id, func(w *watcher) { activity = max(activity, w.activity) })
-	return execution.Cut(s.Secrets.Text(activity), 200)
-}

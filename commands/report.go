@@ -13,6 +13,7 @@ import (
 func (s *Service) Report(ctx context.Context, r execution.Report) (*execution.Assignment, error) {
 	id := r.Lease.Execution
 	out, err := s.execute(ctx, id, request{actor: runnerActor(r.Lease.Runner)}, r)
+	s.forgetActivity(id, r.Serial)
 	if claimed := r.Task == execution.TaskPrepare || r.Task == execution.TaskWatch || r.Task == execution.TaskSweep; claimed && fault.CodeOf(err) != fault.Unavailable {
 		s.offers.done(offer{r.Pool, id})
 	}

@@ -28,15 +28,17 @@ type request struct {
 }
 
 type outcome[S any] struct {
-	state S
+	state *S
 	wrote bool
 }
 
 // A repository runs commands on the streams of one aggregate, one at a time per stream.
+// The states that it hands out are shared snapshots: never nil, and never to be changed.
 type repository[S any, A event.Aggregate[S]] struct {
 	store  eventstore.Store
 	clock  *clock
 	shared bool
+	empty  *S
 
 	mu   sync.Mutex
 	busy map[string]*stream[S]
@@ -50,14 +52,15 @@ type stream[S any] struct {
 	length atomic.Int64
 
 	sync.Mutex
-	state   S
+	state   *S
 	tip     eventstore.Tip
 	read    bool              // tip was the end, and no append is in doubt since
 	digests map[string]string // by request id
 }
 
 func newRepository[S any, A event.Aggregate[S]](s *Service) *repository[S, A] {
-	r := &repository[S, A]{store: s.Store, clock: s.clock, shared: s.Node != "", busy: map[string]*stream[S]{}, idle: eventstore.NewWarm[*stream[S]](warmStreams)}
+	r := &repository[S, A]{store: s.Store, clock: s.clock, shared: s.Node != "", empty: new(S),
+		busy: map[string]*stream[S]{}, idle: eventstore.NewWarm[*stream[S]](warmStreams)}
 	s.caches = append(s.caches, r.outdate)
 	return r
 }
@@ -87,15 +90,15 @@ func (r *repository[S, A]) sync(ctx context.Context) error {
 }
 
 // load returns a snapshot of the aggregate, with all that was appended before the call.
-func (r *repository[S, A]) load(ctx context.Context, name string) (none S, _ error) {
+func (r *repository[S, A]) load(ctx context.Context, name string) (*S, error) {
 	if err := r.sync(ctx); err != nil {
-		return none, err
+		return r.empty, err
 	}
 	return r.peek(ctx, name)
 }
 
 // peek is load for a caller who can do without what other processes have only just appended.
-func (r *repository[S, A]) peek(ctx context.Context, name string) (S, error) {
+func (r *repository[S, A]) peek(ctx context.Context, name string) (*S, error) {
 	s := r.acquire(name)
 	defer r.release(name, s)
 	err := r.catchUp(ctx, name, s)
@@ -104,10 +107,10 @@ func (r *repository[S, A]) peek(ctx context.Context, name string) (S, error) {
 
 // A decision is given the place of its first event, and returns the state after its last.
 // It is made again on a conflict, so it must have no side effects.
-type decision[S any] func(S, event.Meta) (S, events, error)
+type decision[S any] func(*S, event.Meta) (*S, events, error)
 
 // A sequel is another actor's decision on the state after a command's, for the same append.
-type sequel[S any] func(S, event.Meta) (actor string, _ S, _ events)
+type sequel[S any] func(*S, event.Meta) (actor string, _ *S, _ events)
 
 // A part is one request's share of an append.
 type part struct {
@@ -115,20 +118,23 @@ type part struct {
 	facts events
 }
 
-// do loads the aggregate, decides, and appends after the record it read.
-func (r *repository[S, A]) do(ctx context.Context, name string, req request, decide decision[S]) (outcome[S], error) {
-	return r.doThen(ctx, name, req, decide, nil)
+// record is do for an aggregate that decides without folding.
+func (r *repository[S, A]) record(ctx context.Context, name string, req request, decide func(*S, event.Meta) (events, error)) (outcome[S], error) {
+	return r.do(ctx, name, req, func(state *S, m event.Meta) (*S, events, error) {
+		facts, err := decide(state, m)
+		return new(event.Fold[S, A](*state, m, facts)), facts, err
+	}, nil)
 }
 
-// doThen is do with a sequel, which may be nil.
-func (r *repository[S, A]) doThen(ctx context.Context, name string, req request, decide decision[S], then sequel[S]) (outcome[S], error) {
+// do loads the aggregate, decides, and appends after the record it read. The sequel may be nil.
+func (r *repository[S, A]) do(ctx context.Context, name string, req request, decide decision[S], then sequel[S]) (outcome[S], error) {
 	s := r.acquire(name)
 	defer r.release(name, s)
 	for conflicts, synced := 0, !r.shared; conflicts < maxConflicts; {
 		if err := r.catchUp(ctx, name, s); err != nil {
-			return outcome[S]{}, err
+			return outcome[S]{state: r.empty}, err
 		}
-		var next S
+		var next *S
 		var facts events
 		now := r.clock.now()
 		repeat, err := s.admit(req)
@@ -138,7 +144,7 @@ func (r *repository[S, A]) doThen(ctx context.Context, name string, req request,
 		// With no append, no conflict would show that the state was out of date.
 		if (err != nil || len(facts) == 0) && !synced {
 			if err := r.sync(ctx); err != nil {
-				return outcome[S]{}, err
+				return outcome[S]{state: r.empty}, err
 			} else if synced = true; !s.current() {
 				continue
 			}
@@ -157,7 +163,7 @@ func (r *repository[S, A]) doThen(ctx context.Context, name string, req request,
 			conflicts++
 			continue
 		} else if err != nil {
-			return outcome[S]{}, storeFault(err)
+			return outcome[S]{state: r.empty}, storeFault(err)
 		}
 		if s.state = next; !prelude {
 			return outcome[S]{next, true}, nil
@@ -165,7 +171,7 @@ func (r *repository[S, A]) doThen(ctx context.Context, name string, req request,
 			req.expected = new(s.tip.Length - 1)
 		}
 	}
-	return outcome[S]{}, fault.New(fault.Unavailable, "the end of stream %s keeps differing from what was read of it; try again", name)
+	return outcome[S]{state: r.empty}, fault.New(fault.Unavailable, "the end of stream %s keeps differing from what was read of it; try again", name)
 }
 
 // admit recognises a repeated request, and checks the version that a new one expects.
@@ -233,9 +239,10 @@ func (r *repository[S, A]) catchUp(ctx context.Context, name string, s *stream[S
 	if s.current() {
 		return nil
 	}
+	s.state = new(*s.state)
 	err := s.tip.CatchUp(ctx, r.store, name, eventstore.ToEnd, func(rec *eventstore.Record) error {
 		s.remember(rec.Request, rec.Digest)
-		return event.Apply(A(&s.state), event.Meta{Version: rec.Version, Time: rec.Time, Actor: rec.Actor}, rec.Type, rec.Schema, rec.Data)
+		return event.Apply(A(s.state), event.Meta{Version: rec.Version, Time: rec.Time, Actor: rec.Actor}, rec.Type, rec.Schema, rec.Data)
 	})
 	s.read = err == nil
 	return storeFault(err)
@@ -260,7 +267,7 @@ func (r *repository[S, A]) acquire(name string) *stream[S] {
 	s, ok := r.busy[name]
 	if !ok {
 		if s, ok = r.idle.Peek(name); !ok {
-			s = &stream[S]{}
+			s = &stream[S]{state: r.empty}
 		}
 		r.busy[name] = s
 	}

@@ -21,7 +21,7 @@ func (s *Service) Reserve(ctx context.Context, lease execution.Lease, thing stri
 		return "", err
 	}
 	c := reservation.Claimant{Execution: lease.Execution, Run: claimant.AdmittedRun()}
-	return s.reserve(ctx, runnerActor(lease.Runner), c, thing, func(held reservation.State) (bool, error) {
+	return s.reserve(ctx, runnerActor(lease.Runner), c, thing, func(held *reservation.State) (bool, error) {
 		rival, err := s.executions.load(ctx, execution.Stream(held.Holder.Execution))
 		// Runners of two hosts may have prepared it at once, and it went to the other.
 		if host := lease.Runner.Host; strings.HasPrefix(thing, reservation.Dir(host, "")) && rival.StaysAwayFrom(host) {
@@ -33,20 +33,20 @@ func (s *Service) Reserve(ctx context.Context, lease execution.Lease, thing stri
 }
 
 // reserve asks lapsed about a holder other than c.
-func (s *Service) reserve(ctx context.Context, actor string, c reservation.Claimant, thing string, lapsed func(reservation.State) (bool, error)) (holder string, err error) {
-	_, err = s.reservations.do(ctx, reservation.Stream(thing), request{actor: actor},
-		func(state reservation.State, m event.Meta) (reservation.State, events, error) {
+func (s *Service) reserve(ctx context.Context, actor string, c reservation.Claimant, thing string, lapsed func(*reservation.State) (bool, error)) (holder string, err error) {
+	_, err = s.reservations.record(ctx, reservation.Stream(thing), request{actor: actor},
+		func(state *reservation.State, _ event.Meta) (events, error) {
 			free, err := isFree(state, c, lapsed)
 			facts, granted := state.Reserve(c, thing, free)
 			if holder = ""; !granted {
 				holder = state.Rival(c)
 			}
-			return event.Fold(state, m, facts), facts, err
+			return facts, err
 		})
 	return holder, err
 }
 
-func isFree(state reservation.State, c reservation.Claimant, lapsed func(reservation.State) (bool, error)) (bool, error) {
+func isFree(state *reservation.State, c reservation.Claimant, lapsed func(*reservation.State) (bool, error)) (bool, error) {
 	if state.Rival(c) == "" {
 		return true, nil
 	}
@@ -79,7 +79,7 @@ func (s *Service) reserveBranches(ctx context.Context, actor string, c reservati
 
 func (s *Service) branchHolder(ctx context.Context, actor string, c reservation.Claimant, r plan.Route, take bool) (string, error) {
 	thing := reservation.Branch(r.Repo, r.Branch)
-	lapsed := func(held reservation.State) (bool, error) {
+	lapsed := func(held *reservation.State) (bool, error) {
 		rival, err := s.plans.load(ctx, plan.Stream(held.Holder.Plan))
 		coming := rival.Revision() < held.Holder.Revision && s.Now().Sub(held.Since) < revisionGrace
 		return !coming && !rival.Holds(r.Repo, r.Branch), err

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/execution"
@@ -68,12 +70,14 @@ type Service struct {
 	caches                 []func(eventstore.Entry)
 	offers                 *offers
 	watchers, planWatchers watchers
+	activities             *lru.Cache[string, activity]
 	own                    atomic.Pointer[OwnRunner]
 }
 
 // New returns a Service on config.Store.
 func New(config Config) *Service {
 	s := &Service{Config: config, clock: newClock(config.Time), offers: newOffers()}
+	s.activities, _ = lru.New[string, activity](maxActivities) // fails only for a size below 1
 	s.executions = newRepository[execution.State](s)
 	s.plans = newRepository[plan.State](s)
 	s.tokens = newRepository[access.State](s)
@@ -138,7 +142,7 @@ func (s *Service) sign(purpose string, parts ...string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-func (s *Service) existing(ctx context.Context, id string) (execution.State, error) {
+func (s *Service) existing(ctx context.Context, id string) (*execution.State, error) {
 	state, err := s.executions.load(ctx, execution.Stream(id))
 	if err == nil && !state.Exists() {
 		err = execution.NotFound(id)

@@ -84,7 +84,7 @@ func (s *Service) SignInByLink(ctx context.Context, secret string) (Session, err
 	if err != nil {
 		return Session{}, err
 	}
-	link, ok := s.readPass(linkPass, secret, &state)
+	link, ok := s.readPass(linkPass, secret, state)
 	if !ok {
 		return Session{}, fault.New(fault.Unauthenticated, "the link is not whole, or its token is revoked; `turnlog console` prints a new one")
 	}
@@ -109,7 +109,7 @@ func (s *Service) Session(ctx context.Context, cookie string) (Session, error) {
 	state, err := s.tokens.load(ctx, access.Stream)
 	if err != nil {
 		return Session{}, err
-	} else if p, ok := s.readPass(sessionPass, cookie, &state); ok && state.Passes(p.nonce, p.until, s.Now()) {
+	} else if p, ok := s.readPass(sessionPass, cookie, state); ok && state.Passes(p.nonce, p.until, s.Now()) {
 		return s.session(p), nil
 	}
 	return Session{}, fault.New(fault.Unauthenticated, "you are not signed in")
@@ -121,7 +121,7 @@ func (s *Service) SignOut(ctx context.Context, cookie string) error {
 	if err != nil {
 		return err
 	}
-	p, ok := s.readPass(sessionPass, cookie, &state)
+	p, ok := s.readPass(sessionPass, cookie, state)
 	if !ok {
 		return nil
 	}

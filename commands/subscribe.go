@@ -13,7 +13,7 @@ func (s *Service) SubscriberID(address string) string { return s.sign("subscribe
 
 // Subscribe returns a target's subscription to these event types. Those that are new to
 // it count from the end of the log, which is looked for from known: any cursor of this log.
-func (s *Service) Subscribe(ctx context.Context, id string, types []string, known eventstore.Cursor) (subscription.State, error) {
+func (s *Service) Subscribe(ctx context.Context, id string, types []string, known eventstore.Cursor) (*subscription.State, error) {
 	state, err := s.subscribers.load(ctx, subscription.Stream(id))
 	if err != nil || state.Has(types) {
 		return state, err
@@ -56,12 +56,9 @@ func (s *Service) AbandonNotification(ctx context.Context, id string, past event
 	return err
 }
 
-func (s *Service) changeSubscription(ctx context.Context, id string, decide func(*subscription.State) events) (subscription.State, error) {
-	out, err := s.subscribers.do(ctx, subscription.Stream(id), request{actor: event.System},
-		func(state subscription.State, m event.Meta) (subscription.State, events, error) {
-			facts := decide(&state)
-			return event.Fold(state, m, facts), facts, nil
-		})
+func (s *Service) changeSubscription(ctx context.Context, id string, decide func(*subscription.State) events) (*subscription.State, error) {
+	out, err := s.subscribers.record(ctx, subscription.Stream(id), request{actor: event.System},
+		func(state *subscription.State, _ event.Meta) (events, error) { return decide(state), nil })
 	return out.state, err
 }
 

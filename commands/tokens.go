@@ -58,9 +58,6 @@ func (s *Service) EnsureAdmin(ctx context.Context, known string) (secret string,
 }
 
 func (s *Service) changeTokens(ctx context.Context, r request, decide func(*access.State) (events, error)) error {
-	_, err := s.tokens.do(ctx, access.Stream, r, func(state access.State, m event.Meta) (access.State, events, error) {
-		facts, err := decide(&state)
-		return event.Fold(state, m, facts), facts, err
-	})
+	_, err := s.tokens.record(ctx, access.Stream, r, func(state *access.State, _ event.Meta) (events, error) { return decide(state) })
 	return err
 }

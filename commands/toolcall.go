@@ -55,7 +55,7 @@ func (s *Service) CallTool(ctx context.Context, id string, serial int64, r execu
 		if r.Sight != nil {
 			return execution.Answer{Look: &policy.Look{Afresh: true}}, nil
 		}
-		call.Ruling, call.Binding, _ = s.rule(&out.state, r)
+		call.Ruling, call.Binding, _ = s.rule(out.state, r)
 	}
 }
 
@@ -102,16 +102,16 @@ func (s *Service) judge(ctx context.Context, id string, serial int64, r executio
 		return call, nil, nil, err
 	}
 	var missing policy.Look
-	if call.Ruling, call.Binding, missing = s.rule(&state, r); !missing.Empty() {
+	if call.Ruling, call.Binding, missing = s.rule(state, r); !missing.Empty() {
 		return call, nil, &missing, nil
 	}
-	secrets := s.secretsIn(&state, r)
+	secrets := s.secretsIn(state, r)
 	call.CallID, call.Tool, call.Dir = secrets.Text(r.CallID), secrets.Text(r.Tool), call.Ruling.Dir
 	if call.Args, err = secrets.JSON(r.Args); err != nil {
 		return call, nil, nil, fault.New(fault.Invalid, "args is not JSON: %v", err)
 	}
 	call.Args, call.LargeArgs, err = s.smallOrLarge(ctx, call.Args)
-	return call, &state, nil, err
+	return call, state, nil, err
 }
 
 func (s *Service) secretsIn(state *execution.State, c execution.CallRequest) secret.Redactor {

@@ -21,10 +21,10 @@ func (s *Service) AwaitExecution(ctx context.Context, id string, wait time.Durat
 }
 
 // AwaitPlan is AwaitExecution for a plan.
-func (s *Service) AwaitPlan(ctx context.Context, id string, wait time.Duration) (plan.State, error) {
+func (s *Service) AwaitPlan(ctx context.Context, id string, wait time.Duration) (*plan.State, error) {
 	w := s.planWatchers.watch(id)
 	defer s.planWatchers.forget(w)
-	return awaitEnd(ctx, w, wait, func(ctx context.Context) (plan.State, bool, error) {
+	return awaitEnd(ctx, w, wait, func(ctx context.Context) (*plan.State, bool, error) {
 		state, err := s.Plan(ctx, id)
 		return state, err == nil && state.Overview().Ended, err
 	})
@@ -48,10 +48,9 @@ func awaitEnd[T any](ctx context.Context, w *watcher, wait time.Duration, read f
 
 // A watcher is a call that waits for an execution or a plan to change.
 type watcher struct {
-	id       string
-	wants    func(*execution.State) bool
-	signal   chan struct{}
-	activity string
+	id     string
+	wants  func(*execution.State) bool
+	signal chan struct{}
 }
 
 type watchers struct {
@@ -82,19 +81,13 @@ func (ws *watchers) forget(w *watcher) {
 	}
 }
 
-func (ws *watchers) each(id string, visit func(*watcher)) {
+// notify wakes all watchers if the state is nil.
+func (ws *watchers) notify(id string, state *execution.State) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for _, w := range ws.all[id] {
-		visit(w)
-	}
-}
-
-// notify wakes all watchers if the state is nil.
-func (ws *watchers) notify(id string, state *execution.State) {
-	ws.each(id, func(w *watcher) {
 		if len(w.signal) == 0 && (state == nil || w.wants(state)) {
 			w.signal <- struct{}{}
 		}
-	})
+	}
 }

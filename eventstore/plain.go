@@ -2,14 +2,38 @@ package eventstore
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// decodePlain reads a record that is laid out as Link writes it, and has only
+// encode gives what json.Marshal would, without reading the data again.
+func (r *Record) encode() (_ []byte, err error) {
+	var buffer [512]byte
+	b := buffer[:0]
+	text := func(name, value string) {
+		var quoteErr error
+		b, quoteErr = jsontext.AppendQuote(append(b, name...), value)
+		err = cmp.Or(err, quoteErr)
+	}
+	text(`{"stream":`, r.Stream)
+	b = strconv.AppendInt(append(b, `,"version":`...), r.Version, 10)
+	text(`,"type":`, r.Type)
+	b = strconv.AppendInt(append(b, `,"schema":`...), int64(r.Schema), 10)
+	b, timeErr := r.Time.AppendText(append(b, `,"time":"`...))
+	text(`","actor":`, r.Actor)
+	if text(`,"request":`, r.Request); r.Digest != "" {
+		text(`,"digest":`, r.Digest)
+	}
+	text(`,"prev":`, r.Prev)
+	return slices.Concat(b, []byte(`,"data":`), r.Data, []byte("}")), cmp.Or(err, timeErr)
+}
+
+// decodePlain reads a record that is laid out as encode writes it, and has only
 // plain ASCII outside its data. That is nearly all, and takes a third of the time
 // of json.Unmarshal. If it reports true, json.Unmarshal would give the same record.
 func (r *Record) decodePlain() bool {

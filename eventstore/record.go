@@ -78,10 +78,10 @@ func (t Tip) precedes(prev string) bool {
 }
 
 // Link sets the version and hash that chain r to the tip, and returns the bytes
-// to store. The tip moves past them.
+// to store. The tip moves past them. Data is stored as it is, so it must be JSON.
 func (t *Tip) Link(r *Record) ([]byte, error) {
 	r.Version, r.Prev = t.Length, t.prev()
-	stored, err := json.Marshal(r)
+	stored, err := r.encode()
 	if err == nil {
 		*t = t.After(stored)
 	}

@@ -42,8 +42,10 @@ func (v *visit) runCheckCommand(ctx context.Context, gate *execution.Gate, dir s
 	if err != nil {
 		return err
 	}
-	ctx, cancel := v.withTimeout(ctx, time.Duration(gate.Timeout))
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	_, stop := v.timeOut(time.Duration(gate.Timeout), cancel)
+	defer stop()
 	spool, l := transcript.New(v.spoolPath(), v.secrets), launcher{visit: v, dir: dir}
 	exit, err := l.run(ctx, program, nil, keeper.Program{
 		Launch: keeper.Launch{Argv: argv, Merge: true},

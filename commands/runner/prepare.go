@@ -162,8 +162,8 @@ func (v *visit) provision(a *execution.Assignment) (err error) {
 
 // makeFresh runs git under a keeper, so that a clone ends with a cancel or a crash.
 func (v *visit) makeFresh(a *execution.Assignment, dir string) error {
-	ctx, cancel := v.whileWanted(v.claiming, a)
-	defer cancel(nil)
+	ctx, end := v.whileWanted(v.claiming, a)
+	defer end()
 	return workspace.Make(ctx, *v.spec.Workspace.Fresh, dir, v.Private, func(ctx context.Context, in string, args ...string) error {
 		program, err := findProgram("git")
 		if err != nil {

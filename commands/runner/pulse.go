@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/turnlog/turnlog/domain/execution"
@@ -180,23 +179,27 @@ func (v *visit) stopwatch() func() time.Duration {
 	return func() time.Duration { return clock() - start }
 }
 
-// withTimeout ends a context with errTimeout, after so much running time.
-func (v *visit) withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	ran, timer := v.stopwatch(), atomic.Pointer[time.Timer]{}
-	var look func()
-	look = func() {
-		if left := limit - ran(); left <= 0 {
-			cancel(errTimeout)
-		} else if ctx.Err() == nil {
-			timer.Store(time.AfterFunc(max(left, 10*time.Millisecond), look))
+// timeOut calls cut with errTimeout after so much running time, unless stop comes first.
+func (v *visit) timeOut(limit time.Duration, cut context.CancelCauseFunc) (ran func() time.Duration, stop func()) {
+	ran = v.stopwatch()
+	var mu sync.Mutex
+	var timer *time.Timer // nil once it is stopped
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(limit, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if left := limit - ran(); timer != nil && left <= 0 {
+			cut(errTimeout)
+		} else if timer != nil {
+			timer.Reset(max(left, 10*time.Millisecond))
 		}
-	}
-	look()
-	return ctx, func() {
-		if cancel(nil); timer.Load() != nil {
-			timer.Load().Stop()
-		}
+	})
+	return ran, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
 	}
 }
 

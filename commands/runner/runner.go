@@ -45,7 +45,8 @@ type Control interface {
 	Written(ctx context.Context, lease execution.Lease) ([]string, error)
 	// CILog returns the end of a failed run's log, or "".
 	CILog(ctx context.Context, run ci.Report) (string, error)
-	Progress(execution, activity string)
+	// Progress says what the task with this serial is doing.
+	Progress(id string, serial int64, activity string)
 	PutBlob(ctx context.Context, content io.Reader) (string, error)
 	OpenBlob(ctx context.Context, name string) (io.ReadCloser, error)
 }

@@ -36,11 +36,9 @@ func (v *visit) runTurn(ctx context.Context, a *execution.Assignment) *execution
 	}
 	l := v.equip(call, resolved)
 
-	ctx, cancel := v.withTimeout(ctx, time.Duration(a.Turn.TimeLeft))
-	defer cancel()
-	ctx, reattached := awaitReattach(ctx, a, call.Transcript)
-	defer reattached()
-	ran := v.stopwatch()
+	ran, stop := v.timeOut(time.Duration(a.Turn.TimeLeft), v.cut)
+	defer stop()
+	defer awaitReattach(a, call.Transcript, v.cut)()
 	result := resolved.driver.Call(ctx, call)
 	if result.Error != nil && ctx.Err() != nil {
 		result.Error, result.Interrupted = stopped(context.Cause(ctx), a)
@@ -66,14 +64,13 @@ func (v *visit) runTurn(ctx context.Context, a *execution.Assignment) *execution
 }
 
 // awaitReattach ends a call that resumes an orchestrator's session, if that prints nothing in time.
-func awaitReattach(ctx context.Context, a *execution.Assignment, printed *transcript.Spool) (context.Context, func() bool) {
+func awaitReattach(a *execution.Assignment, printed *transcript.Spool, cut context.CancelCauseFunc) (stop func() bool) {
 	if a.Parent == nil || a.Parent.Reattach == 0 || a.Turn.Session == nil {
-		return ctx, func() bool { return false }
+		return func() bool { return false }
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, time.AfterFunc(time.Duration(a.Parent.Reattach), func() {
+	return time.AfterFunc(time.Duration(a.Parent.Reattach), func() {
 		if printed.Empty() {
-			cancel(errSessionLost)
+			cut(errSessionLost)
 		}
 	}).Stop
 }
@@ -93,6 +90,9 @@ func (v *visit) equip(call *agent.Call, resolved *resolvedAgent) *launcher {
 	l := &launcher{visit: v, dir: v.tree.Dir}
 	call.Dir, call.Cover, call.Secrets, call.Progress = v.tree.Dir, v.Cover, v.secrets, v.progress
 	call.Transcript = transcript.New(v.spoolPath(), v.secrets)
+	if resolved.program == "" {
+		return l
+	}
 	call.Env = map[string]string{"TURNLOG_URL": call.Callback.URL, "TURNLOG_TOKEN": call.Callback.Token}
 	if v.Certificate != "" {
 		call.Env["TURNLOG_CERTIFICATE"] = v.Certificate
@@ -144,7 +144,7 @@ func (v *visit) restore() {
 
 func (v *visit) progress(text string) {
 	if line := agent.LastLine(v.secrets.Text(text)); line != "" && v.Control != nil {
-		v.Control.Progress(v.id, line)
+		v.Control.Progress(v.id, v.serial.Load(), line)
 	}
 }
 

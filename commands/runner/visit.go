@@ -10,7 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/turnlog/turnlog/commands/runner/agent"
@@ -33,6 +33,9 @@ type visit struct {
 	slot chan struct{}
 	// entered says that it is in the guestbook.
 	entered bool
+	// serial is that of its task, and cut ends that task's context.
+	serial atomic.Int64
+	cut    context.CancelCauseFunc
 
 	// Set by prepare:
 	agents  map[string]*resolvedAgent
@@ -124,6 +127,7 @@ func (v *visit) unrecordable(r execution.Report, err error) execution.Report {
 }
 
 func (v *visit) do(a *execution.Assignment) (report execution.Report, err error) {
+	v.serial.Store(a.Serial)
 	if report = a.Report(); a.Task != execution.TaskMerge && a.Task != execution.TaskLand {
 		v.leaveQueue()
 	}
@@ -164,10 +168,15 @@ func (v *visit) do(a *execution.Assignment) (report execution.Report, err error)
 
 var errRevoked = errors.New("it is no longer wanted")
 
-// whileWanted returns a context that ends when the service takes the task back.
-func (v *visit) whileWanted(ctx context.Context, a *execution.Assignment) (context.Context, context.CancelCauseFunc) {
+// shortTask is how long a task runs before the runner asks whether it is still wanted.
+// One that is over by then costs no such call.
+const shortTask = 25 * time.Millisecond
+
+// whileWanted returns a context that ends when the service takes the task back, with v.cut, or with end.
+func (v *visit) whileWanted(ctx context.Context, a *execution.Assignment) (_ context.Context, end func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
+	v.cut = cancel
+	ask := time.AfterFunc(shortTask, func() {
 		stop, err := persist(ctx, v.Log, func() (execution.Stop, error) { return v.Control.Renew(ctx, a.Lease, a.Task, a.Serial) })
 		if stop == execution.StopSoon {
 			rest(ctx, time.Second)
@@ -175,14 +184,17 @@ func (v *visit) whileWanted(ctx context.Context, a *execution.Assignment) (conte
 		if err == nil {
 			cancel(errRevoked)
 		}
-	}()
-	return ctx, cancel
+	})
+	return ctx, func() {
+		ask.Stop()
+		cancel(nil)
+	}
 }
 
 // supervise runs a turn or check in a slot of its pool.
 func supervise[R any](v *visit, a *execution.Assignment, run func(context.Context, *execution.Assignment) R) R {
-	ctx, cancel := v.whileWanted(v.running, a)
-	defer cancel(nil)
+	ctx, end := v.whileWanted(v.running, a)
+	defer end()
 	v.takeSlot(ctx, a.Pool) // fails only with ctx, and then run starts nothing
 	return run(ctx, a)
 }
@@ -281,7 +293,7 @@ func (v *visit) finish(spool *transcript.Spool) (output execution.Output) {
 // keep makes an Output of text that is already redacted.
 func (v *visit) keep(text string) execution.Output {
 	output, err := persist(v.reporting, v.Log, func() (execution.Output, error) {
-		return execution.NewOutput(strings.NewReader(text), int64(len(text)), v.putBlob)
+		return execution.TextOutput(text, v.putBlob)
 	})
 	if err != nil {
 		return execution.Output{Text: output.Text}

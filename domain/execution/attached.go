@@ -159,7 +159,7 @@ func (c Attach) News(s *State) ([]ReportReceived, error) {
 }
 
 func (c Attach) decide(d *decision) error {
-	news, err := c.News(&d.State)
+	news, err := c.News(d.State)
 	if err != nil {
 		return err
 	}

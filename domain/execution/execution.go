@@ -117,7 +117,7 @@ type Span struct{ From, To time.Time }
 
 // A decision is a state that changes as a command emits events.
 type decision struct {
-	State
+	*State
 	Moment
 	events []event.Data
 
@@ -127,12 +127,12 @@ type decision struct {
 	observed bool       // the barrier's evidence was read just now
 }
 
-// Decide returns the events that c causes in s, and the state after them.
-func Decide(s State, c Command, at Moment) (State, []event.Data, error) {
+// Decide returns the events that c causes in s, and the state after them. It does not change s.
+func Decide(s *State, c Command, at Moment) (*State, []event.Data, error) {
 	if err := s.takes(c); err != nil {
 		return s, nil, err
 	}
-	d := decision{State: s, Moment: at}
+	d := decision{State: new(*s), Moment: at}
 	if err := c.decide(&d); err != nil {
 		return s, nil, err
 	}

@@ -46,7 +46,7 @@ func FuzzSpec(f *testing.F) {
 		if err := event.Apply(&state, event.Meta{}, "execution.created", event.Schema, data); err != nil {
 			t.Fatalf("%s: %v", data, err)
 		}
-		if _, _, err := Decide(state, Create{Spec: spec}, Moment{Tokens: &access.State{}, CI: func(ci.Commit) ci.State { return ci.State{} }}); err != nil {
+		if _, _, err := Decide(&state, Create{Spec: spec}, Moment{Tokens: &access.State{}, CI: func(ci.Commit) ci.State { return ci.State{} }}); err != nil {
 			t.Errorf("sent again, it is refused: %v", err)
 		}
 	})

@@ -84,7 +84,8 @@ func (s *scenario) when(c Command) *scenario {
 		version = 0
 	}
 	before := s.state
-	s.state, s.events, s.err = Decide(s.state, c, s.moment)
+	next, events, err := Decide(&before, c, s.moment)
+	s.state, s.events, s.err = *next, events, err
 	if !reflect.DeepEqual(before, s.replayed) {
 		s.t.Fatalf("%T changed a snapshot", c)
 	}

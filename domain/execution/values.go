@@ -128,6 +128,14 @@ func NewOutput(r io.ReaderAt, size int64, put func(io.Reader) (string, error)) (
 	return Output{Text: text, Blob: name, Size: size}, err
 }
 
+// TextOutput is NewOutput for text that is in memory.
+func TextOutput(text string, put func(io.Reader) (string, error)) (Output, error) {
+	if len(text) <= MaxInlineBytes {
+		return Output{Text: strings.ToValidUTF8(text, "?")}, nil
+	}
+	return NewOutput(strings.NewReader(text), int64(len(text)), put)
+}
+
 // MaxSummary is where summaries and error messages are cut, in characters.
 const MaxSummary = 2000
 

@@ -161,7 +161,7 @@ func (w *world) record(m event.Meta, facts []event.Data) {
 func (w *world) execute(id string, c execution.Command) error {
 	w.t.Helper()
 	state := w.executions[id]
-	next, facts, err := execution.Decide(state, c, execution.Moment{Now: w.now, Actor: w.actor, Tokens: &w.tokens})
+	next, facts, err := execution.Decide(&state, c, execution.Moment{Now: w.now, Actor: w.actor, Tokens: &w.tokens})
 	for _, fact := range facts {
 		m := event.Meta{Time: w.now, Actor: w.actor}
 		if state.Exists() {
@@ -175,7 +175,7 @@ func (w *world) execute(id string, c execution.Command) error {
 		}
 	}
 	if next.Exists() {
-		w.executions[id] = next
+		w.executions[id] = *next
 	}
 	return err
 }

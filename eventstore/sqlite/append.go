@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -95,13 +96,13 @@ func (w *writer) write(ctx context.Context, next int64, group []*dense.Call) ([]
 				call.Err = eventstore.ErrConflict
 				continue
 			}
-			for _, record := range call.Records {
-				entries = append(entries, eventstore.Entry{
-					Index: next, Position: dense.Position(next), Stream: call.Stream, Version: tip.Length, Record: record})
-				w.insert.Add(next, call.Stream, tip.Length, string(record))
-				next, tip = next+1, tip.After(record)
+			for i, record := range call.Records {
+				e := eventstore.Entry{Index: next, Position: dense.Position(next), Stream: call.Stream, Version: tip.Length + int64(i), Record: record}
+				entries, next = append(entries, e), next+1
+				if w.add(e); i == len(call.Records)-1 {
+					w.tips.Add(e.Stream, eventstore.Tip{Length: e.Version}.After(record))
+				}
 			}
-			w.tips.Add(call.Stream, tip)
 		}
 		return w.insert.Flush(ctx)
 	})
@@ -111,6 +112,11 @@ func (w *writer) write(ctx context.Context, next int64, group []*dense.Call) ([]
 		w.unsure = true
 	}
 	return entries, err
+}
+
+// add queues an entry's row.
+func (w *writer) add(e eventstore.Entry) {
+	w.insert.Add(e.Index, e.Stream, e.Version, unsafe.String(unsafe.SliceData(e.Record), len(e.Record))) // a record never changes
 }
 
 func (w *writer) tip(ctx context.Context, stream string) (eventstore.Tip, error) {

@@ -24,7 +24,7 @@ func Copy(ctx context.Context, from eventstore.Reader, end int64, path string) (
 			if len(e.Record) > eventstore.MaxAppendBytes {
 				return fmt.Errorf("event %d is %w", e.Index, eventstore.ErrTooLarge)
 			} else if e.Index < end {
-				to.writer.insert.Add(e.Index, e.Stream, e.Version, string(e.Record))
+				to.writer.add(e)
 			}
 		}
 		if err := Transact(ctx, to.writer.conn, func() error { return to.writer.insert.Flush(ctx) }); err != nil || batch[len(batch)-1].Index >= end {

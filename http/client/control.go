@@ -28,7 +28,7 @@ type Control struct {
 	Secrets func(execution string) secret.Redactor
 
 	mu       sync.Mutex
-	activity map[string]string // not yet sent, by execution
+	activity map[string]api.Leased // not yet sent, by execution
 }
 
 // answerWithin is well past the service's long polls.
@@ -97,19 +97,19 @@ func (c *Control) CILog(ctx context.Context, run ci.Report) (string, error) {
 }
 
 // Progress implements runner.Control. It sends only the last of what comes in quick succession.
-func (c *Control) Progress(id, activity string) {
+func (c *Control) Progress(id string, serial int64, activity string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.activity == nil {
-		c.activity = map[string]string{}
+		c.activity = map[string]api.Leased{}
 	}
 	_, due := c.activity[id]
-	if c.activity[id] = activity; due {
+	if c.activity[id] = (api.Leased{Lease: execution.Lease{Execution: id}, Serial: serial, Text: activity}); due {
 		return
 	}
 	time.AfterFunc(retryPause, func() {
 		c.mu.Lock()
-		last := api.Leased{Lease: execution.Lease{Execution: id}, Text: c.activity[id]}
+		last := c.activity[id]
 		delete(c.activity, id)
 		c.mu.Unlock()
 		_, _ = control[api.Said](context.Background(), c, "activity", last, time.Second) // it is no fact

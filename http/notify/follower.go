@@ -29,7 +29,7 @@ const (
 // A follower is the feed.Follower of one target.
 type follower struct {
 	id        string
-	wanted    subscription.State
+	wanted    *subscription.State
 	marks     [][]byte // a record of a wanted type has one of these
 	receiver  *receiver
 	composer  composer

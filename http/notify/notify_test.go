@@ -96,6 +96,7 @@ func TestACommandDoesNotHideOtherArguments(t *testing.T) {
 
 func TestOnlyTheTypeMatchesAndOtherEventsAreNotDecoded(t *testing.T) {
 	f := &follower{marks: [][]byte{[]byte("execution.ended")}}
+	f.wanted = &subscription.State{}
 	f.wanted.Evolve(event.Meta{}, &subscription.Subscribed{Events: []string{"execution.ended"}})
 	entry := func(record string) *eventstore.Entry {
 		return &eventstore.Entry{Stream: execution.Stream("a"), Record: []byte(record)}

@@ -63,7 +63,7 @@ func (r Reader) Plan(ctx context.Context, id string, at *projections.Moment, wai
 }
 
 // LivePlan leaves out an execution that is still to be created, or cannot be read.
-func (r Reader) LivePlan(ctx context.Context, state plan.State) api.Plan {
+func (r Reader) LivePlan(ctx context.Context, state *plan.State) api.Plan {
 	const shown = 100
 	v := api.Plan{Summary: state.Summary()}
 	for _, id := range state.Admitted(shown) {

@@ -68,7 +68,7 @@ func (s *server) listExecutions(ctx context.Context, in *struct {
 	return list(page, s.Live), err
 }
 
-func (s *server) reportActivity(_ context.Context, in *struct {
+func (s *server) reportActivity(ctx context.Context, in *struct {
 	Target
 	Write
 },
@@ -77,6 +77,6 @@ func (s *server) reportActivity(_ context.Context, in *struct {
 	if _, err := in.decode(&activity); err != nil {
 		return nil, err
 	}
-	s.Commands.Progress(in.ID, activity.Text)
+	s.Commands.Progress(in.ID, principal(ctx).Serial, activity.Text)
 	return &struct{}{}, nil
 }

@@ -19,17 +19,17 @@ func (s *server) planRoutes() {
 	handle(s, route{id: "list-plans", pattern: "GET /v1/plans", role: access.Viewer, summary: "List plans without their tasks, newest first"}, s.listPlans)
 	handle(s, route{id: "get-plan", pattern: "GET /v1/plans/{id}", role: access.Viewer, large: true, summary: "Get a plan"}, s.getPlan)
 
-	plans := steerable[plan.State, api.Plan]{s, "plans", "-plan", plan.MaxSpecBytes, s.LivePlan}
+	plans := steerable[*plan.State, api.Plan]{s, "plans", "-plan", plan.MaxSpecBytes, s.LivePlan}
 	verb(plans, "pause", "Admit no further task, and pause those that are admitted", plain(s.Commands.PausePlan))
 	verb(plans, "resume", "End a pause, and adopt the plan", plain(s.Commands.ResumePlan))
 	verb(plans, "cancel", "End the plan and its executions for good", plain(s.Commands.CancelPlan))
-	verb(plans, "extend", "Raise the cost cap", func(ctx context.Context, c commands.Caller, id string, body api.Extend) (plan.State, error) {
+	verb(plans, "extend", "Raise the cost cap", func(ctx context.Context, c commands.Caller, id string, body api.Extend) (*plan.State, error) {
 		if body.Turns != 0 {
-			return plan.State{}, fault.New(fault.Invalid, "a plan has no turns; add them to the execution of a task")
+			return nil, fault.New(fault.Invalid, "a plan has no turns; add them to the execution of a task")
 		}
 		return s.Commands.ExtendPlan(ctx, c, id, execution.Dollars(body.CostUSD), body.Reason)
 	})
-	verb(plans, "revisions", "Replace the tasks, and adopt the plan", func(ctx context.Context, c commands.Caller, id string, body api.Revision) (plan.State, error) {
+	verb(plans, "revisions", "Replace the tasks, and adopt the plan", func(ctx context.Context, c commands.Caller, id string, body api.Revision) (*plan.State, error) {
 		return s.Commands.RevisePlan(ctx, c, id, body.Tasks, body.Reason)
 	})
 }

@@ -49,7 +49,7 @@ func (s *server) runnerRoutes() {
 		return said, err
 	})
 	forWorker(s, "activity", "Say what an agent or check is doing", func(_ context.Context, r api.Leased) (api.Said, error) {
-		s.Commands.Progress(r.Lease.Execution, r.Text)
+		s.Commands.Progress(r.Lease.Execution, r.Serial, r.Text)
 		return api.Said{}, nil
 	})
 	forWorker(s, "ci-log", "Get the end of a failed run's log", func(ctx context.Context, run ci.Report) (api.Said, error) {

@@ -38,10 +38,13 @@ func (t *Tail) Add(entries []eventstore.Entry) {
 	for _, e := range entries {
 		t.bytes += len(e.Record)
 	}
-	for t.bytes > maxTailBytes {
-		t.bytes -= len(t.entries[0].Record)
-		t.entries[0] = eventstore.Entry{}
-		t.entries = t.entries[1:]
+	if t.bytes > maxTailBytes {
+		// Many go at once, so that the rest are seldom moved.
+		old := 0
+		for ; t.bytes > maxTailBytes*3/4; old++ {
+			t.bytes -= len(t.entries[old].Record)
+		}
+		t.entries = slices.Delete(t.entries, 0, old)
 	}
 	t.announce()
 }

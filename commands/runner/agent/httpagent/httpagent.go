@@ -21,6 +21,7 @@ type Driver struct {
 	// It is used without a client, so it follows no redirect: the turn's token
 	// goes to the named address only.
 	transport *http.Transport
+	direct    *direct
 }
 
 // New returns a Driver that keeps up to connections open to each agent.
@@ -39,11 +40,16 @@ func New(connections int) Driver {
 		})
 		return conn, err
 	}
-	return Driver{transport}
+	d := Driver{transport, &direct{transport: transport}}
+	transport.RegisterProtocol("http", d.direct)
+	return d
 }
 
 // Close closes idle connections.
-func (d Driver) Close() { d.transport.CloseIdleConnections() }
+func (d Driver) Close() {
+	d.transport.CloseIdleConnections()
+	d.direct.closeIdle(0)
+}
 
 // Program implements agent.Driver.
 func (Driver) Program(execution.Agent) (string, error) { return "", nil }
