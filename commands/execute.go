@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/ci"
@@ -29,6 +30,9 @@ func (s *Service) execute(ctx context.Context, id string, r request, command exe
 		return out, execution.NotFound(id)
 	}
 	if out.wrote {
+		if d.started {
+			defer runtime.Gosched() // the turn goes before the reply
+		}
 		s.watchers.notify(id, out.state)
 		if need := out.state.Need(); need.Pool != "" && need.Unless == "" {
 			s.Offer(need.Pool, need.Audience, id)
@@ -48,6 +52,8 @@ type decider struct {
 	polled bool
 	// existed says that the spec is on record, and not only that of a create which may yet lose to another.
 	existed bool
+	// started says that the own runner has volunteered, and waits for the commit.
+	started bool
 }
 
 func (d *decider) decide(state *execution.State, m event.Meta) (*execution.State, events, error) {
@@ -72,6 +78,7 @@ func (d *decider) start(state *execution.State, m event.Meta) (actor string, _ *
 	if err != nil {
 		return "", state, nil // the runner's own report meets it again
 	}
+	d.started = true
 	return m.Actor, next, facts
 }
 

@@ -2,10 +2,7 @@ package commands
 
 import (
 	"context"
-	"fmt"
 	"sync"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/event"
@@ -109,11 +106,11 @@ func (s *Service) ExtendPlan(ctx context.Context, c Caller, id string, cost exec
 }
 
 func (s *Service) steerPlan(ctx context.Context, c Caller, id string, command plan.Command) (*plan.State, error) {
-	content, err := json.Marshal(command)
+	r, err := s.requestFor(c, command)
 	if err != nil {
 		return nil, err
 	}
-	out, err := s.direct(ctx, id, s.request(c, fmt.Sprintf("%T", command), string(content)), command)
+	out, err := s.direct(ctx, id, r, command)
 	return out.state, err
 }
 

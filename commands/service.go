@@ -7,9 +7,11 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/turnlog/turnlog/domain/access"
@@ -129,6 +131,15 @@ func (s *Service) request(c Caller, content ...string) request {
 		r.id, r.digest = s.sign("request", c.Name, c.Key)[:22], s.sign("digest", content...)[:22]
 	}
 	return r
+}
+
+// requestFor is request for a command whose content is its type and its JSON.
+func (s *Service) requestFor(c Caller, command any) (request, error) {
+	if c.Key == "" {
+		return s.request(c), nil
+	}
+	content, err := json.Marshal(command)
+	return s.request(c, fmt.Sprintf("%T", command), string(content)), err
 }
 
 // sign returns a keyed hash of parts, for one purpose.

@@ -2,9 +2,6 @@ package commands
 
 import (
 	"context"
-	"fmt"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/turnlog/turnlog/domain/execution"
 )
@@ -40,11 +37,11 @@ func (s *Service) Waive(ctx context.Context, c Caller, id, reason string) (execu
 }
 
 func (s *Service) steer(ctx context.Context, c Caller, id string, command execution.Command) (execution.Summary, error) {
-	content, err := json.Marshal(command)
+	r, err := s.requestFor(c, command)
 	if err != nil {
 		return execution.Summary{}, err
 	}
-	out, err := s.execute(ctx, id, s.request(c, fmt.Sprintf("%T", command), string(content)), command)
+	out, err := s.execute(ctx, id, r, command)
 	if err != nil {
 		return execution.Summary{}, err
 	}

@@ -12,7 +12,7 @@ import (
 
 // AwaitExecution returns the view of an execution once it is over, or as it is after wait.
 func (s *Service) AwaitExecution(ctx context.Context, id string, wait time.Duration) (execution.Summary, error) {
-	w := s.watchers.watchFor(id, func(state *execution.State) bool { return state.Summary().Over() })
+	w := s.watchers.watchFor(id, func(state *execution.State) bool { return state.Over() })
 	defer s.watchers.forget(w)
 	return awaitEnd(ctx, w, wait, func(ctx context.Context) (execution.Summary, bool, error) {
 		view, err := s.Execution(ctx, id)

@@ -50,7 +50,7 @@ func (a *agendaRow) clear(out *rows, id string) {
 
 // Audiences implements react.Agenda. It steps through the index, and so reads one row for each.
 func (v *Views) Audiences(ctx context.Context, pool execution.Pool) ([]execution.Audience, error) {
-	rows, err := v.db.QueryContext(ctx, `WITH RECURSIVE each (audience) AS (SELECT min(audience) FROM agenda WHERE pool = ?1
+	rows, err := v.usual.QueryContext(ctx, `WITH RECURSIVE each (audience) AS (SELECT min(audience) FROM agenda WHERE pool = ?1
 		UNION ALL SELECT (SELECT min(audience) FROM agenda WHERE pool = ?1 AND audience > each.audience) FROM each WHERE audience IS NOT NULL)
 		SELECT audience FROM each WHERE audience IS NOT NULL`, string(pool))
 	return sqlite.Collect(rows, err, func(a *execution.Audience) error {
@@ -76,7 +76,10 @@ func (v *Views) Due(ctx context.Context, now time.Time) (ids []string, next time
 		return nil, next, err
 	}
 	var micros sql.Null[int64]
-	err = v.db.QueryRowContext(ctx, "SELECT min(due) FROM agenda WHERE due > ?", now.UnixMicro()).Scan(&micros)
+	earliest, err := v.usual.Statement(ctx, "SELECT min(due) FROM agenda WHERE due > ?")
+	if err == nil {
+		err = earliest.QueryRowContext(ctx, now.UnixMicro()).Scan(&micros)
+	}
 	if micros.Valid {
 		next = time.UnixMicro(micros.V)
 	}
@@ -95,7 +98,7 @@ func (v *Views) Stirred(ctx context.Context, after int64) (ids []string, upTo in
 // Awaited implements react.Agenda.
 func (v *Views) Awaited(ctx context.Context) (map[string]string, error) {
 	awaited := map[string]string{}
-	rows, err := v.db.QueryContext(ctx, "SELECT awaits, min(id) FROM agenda WHERE awaits != '' GROUP BY awaits")
+	rows, err := v.usual.QueryContext(ctx, "SELECT awaits, min(id) FROM agenda WHERE awaits != '' GROUP BY awaits")
 	_, err = sqlite.Collect(rows, err, func(id *string) error {
 		var stream string
 		err := rows.Scan(&stream, id)
@@ -106,7 +109,7 @@ func (v *Views) Awaited(ctx context.Context) (map[string]string, error) {
 }
 
 func (v *Views) ids(ctx context.Context, text string, args ...any) ([]string, error) {
-	rows, err := v.db.QueryContext(ctx, text, args...)
+	rows, err := v.usual.QueryContext(ctx, text, args...)
 	return sqlite.Collect(rows, err, func(id *string) error { return rows.Scan(id) })
 }
 

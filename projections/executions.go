@@ -20,7 +20,10 @@ func (v *Views) Execution(ctx context.Context, id string) (summary execution.Sum
 		return summary, err
 	}
 	var text []byte
-	err = v.byID.QueryRowContext(context.WithoutCancel(ctx), id).Scan(&text)
+	byID, err := v.usual.Statement(ctx, "SELECT summary FROM executions WHERE id = ?")
+	if err == nil {
+		err = byID.QueryRowContext(context.WithoutCancel(ctx), id).Scan(&text)
+	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return summary, execution.NotFound(id)
 	} else if err != nil {

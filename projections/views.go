@@ -42,7 +42,8 @@ type Views struct {
 	store eventstore.Reader
 	log   zerolog.Logger
 	db    *sql.DB
-	byID  *sql.Stmt
+	// usual runs the queries that are few and frequent.
+	usual *sqlite.Prepared
 
 	writer *writer
 	folder *folder // nil until it is needed, and after a failure
@@ -92,7 +93,7 @@ func open(ctx context.Context, path string, store eventstore.Reader, log zerolog
 	const connections = 6
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	v := &Views{store: store, log: log, db: db, changed: make(chan struct{}), asked: make(chan struct{}, 1)}
+	v := &Views{store: store, log: log, db: db, usual: &sqlite.Prepared{On: db}, changed: make(chan struct{}), asked: make(chan struct{}, 1)}
 	if err := v.prepare(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the views: %w", sqlite.Explain(err)), db.Close())
 	}
@@ -111,9 +112,6 @@ func (v *Views) prepare(ctx context.Context) error {
 	}
 	if err == nil {
 		err = v.findPlace(ctx)
-	}
-	if err == nil {
-		v.byID, err = v.db.PrepareContext(ctx, "SELECT summary FROM executions WHERE id = ?")
 	}
 	if err != nil {
 		return errors.Join(err, v.writer.close())
@@ -149,7 +147,7 @@ func (v *Views) findPlace(ctx context.Context) error {
 
 // Close closes the views. The feed must have stopped.
 func (v *Views) Close() error {
-	return errors.Join(v.byID.Close(), v.writer.close(), v.db.Close())
+	return errors.Join(v.usual.Close(), v.writer.close(), v.db.Close())
 }
 
 // Cursor implements feed.Follower.
@@ -198,7 +196,7 @@ func (v *Views) advance(ctx context.Context, do func(*folder) error) error {
 func (v *Views) commit(ctx context.Context, updates iter.Seq2[update, error]) error {
 	ctx = context.WithoutCancel(ctx) // watching ctx costs a goroutine per statement
 	cursor := v.Cursor()
-	err := sqlite.Transact(ctx, v.writer.conn, func() error {
+	err := sqlite.Transact(ctx, v.writer.sql, func() error {
 		for u, err := range updates {
 			if err == nil {
 				err = v.writer.write(ctx, u.rows)

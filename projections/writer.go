@@ -14,15 +14,16 @@ import (
 // A writer puts rows in the tables, over one connection.
 type writer struct {
 	conn        *sql.Conn
+	sql         *sqlite.Prepared
 	puts, drops map[*table]*sqlite.Bulk
 }
 
 func newWriter(conn *sql.Conn) *writer {
-	w := &writer{conn, map[*table]*sqlite.Bulk{}, map[*table]*sqlite.Bulk{}}
+	w := &writer{conn, &sqlite.Prepared{On: conn}, map[*table]*sqlite.Bulk{}, map[*table]*sqlite.Bulk{}}
 	for _, t := range tables {
 		// A failure ends the transaction anyway. OR FAIL spares SQLite a journal to undo one statement with.
-		w.puts[t] = sqlite.NewBulk(conn, fmt.Sprintf("INSERT OR FAIL INTO %s (%s)", t.name, strings.Join(t.columns, ", ")), len(t.columns), onConflict(t))
-		w.drops[t] = sqlite.NewBulk(conn, fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (", t.name, strings.Join(t.key, ", ")), len(t.key), ")")
+		w.puts[t] = sqlite.NewBulk(w.sql, fmt.Sprintf("INSERT OR FAIL INTO %s (%s)", t.name, strings.Join(t.columns, ", ")), len(t.columns), onConflict(t))
+		w.drops[t] = sqlite.NewBulk(w.sql, fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (", t.name, strings.Join(t.key, ", ")), len(t.key), ")")
 	}
 	return w
 }
@@ -76,9 +77,4 @@ func flush(ctx context.Context, bulks map[*table]*sqlite.Bulk, changes []change)
 	return err
 }
 
-func (w *writer) close() (err error) {
-	for _, t := range tables {
-		err = errors.Join(err, w.puts[t].Close(), w.drops[t].Close())
-	}
-	return errors.Join(err, w.conn.Close())
-}
+func (w *writer) close() error { return errors.Join(w.sql.Close(), w.conn.Close()) }

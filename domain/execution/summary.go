@@ -121,6 +121,9 @@ func (s *State) phase() Phase {
 	return PhaseQueued
 }
 
+// Over is that of its Summary.
+func (s *State) Over() bool { return Summary{Status: s.status(), Phase: s.phase()}.Over() }
+
 // Over reports whether the execution has ended and has no process left.
 func (v Summary) Over() bool {
 	return v.Phase == PhaseEnded || v.Status == StatusFailed || v.Status == StatusUnreadable

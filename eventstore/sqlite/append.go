@@ -53,7 +53,7 @@ func (s *Store) commit(ctx context.Context, group []*dense.Call) error {
 // A writer is the one connection that writes.
 type writer struct {
 	conn   *sql.Conn
-	last   *sql.Stmt
+	sql    *Prepared
 	insert *Bulk
 	tips   *simplelru.LRU[string, eventstore.Tip]
 	unsure bool // the last write failed
@@ -69,13 +69,13 @@ func newWriter(ctx context.Context, db *sql.DB) (*writer, error) {
 	if w.conn, err = db.Conn(ctx); err != nil {
 		return nil, err
 	}
+	w.sql = &Prepared{On: w.conn}
 	// A failure ends the transaction anyway. OR FAIL spares SQLite a journal to undo one statement with.
-	w.insert = NewBulk(w.conn, "INSERT OR FAIL INTO events (idx, stream, version, record)", 4, "")
-	w.last, err = w.conn.PrepareContext(ctx, "SELECT version, record FROM events WHERE stream = ? ORDER BY version DESC LIMIT 1")
-	return &w, err
+	w.insert = NewBulk(w.sql, "INSERT OR FAIL INTO events (idx, stream, version, record)", 4, "")
+	return &w, nil
 }
 
-func (w *writer) close() error { return errors.Join(w.last.Close(), w.insert.Close(), w.conn.Close()) }
+func (w *writer) close() error { return errors.Join(w.sql.Close(), w.conn.Close()) }
 
 func (w *writer) count(ctx context.Context) (count int64, err error) {
 	err = w.conn.QueryRowContext(ctx, countEvents).Scan(&count)
@@ -86,7 +86,7 @@ func (w *writer) count(ctx context.Context) (count int64, err error) {
 // write commits the group from index next. A conflict fails only its own call.
 func (w *writer) write(ctx context.Context, next int64, group []*dense.Call) ([]eventstore.Entry, error) {
 	entries := make([]eventstore.Entry, 0, 2*len(group))
-	err := Transact(ctx, w.conn, func() error {
+	err := Transact(ctx, w.sql, func() error {
 		for _, call := range group {
 			tip, err := w.tip(ctx, call.Stream)
 			if err != nil {
@@ -123,9 +123,13 @@ func (w *writer) tip(ctx context.Context, stream string) (eventstore.Tip, error)
 	if tip, ok := w.tips.Get(stream); ok {
 		return tip, nil
 	}
+	last, err := w.sql.Statement(ctx, "SELECT version, record FROM events WHERE stream = ? ORDER BY version DESC LIMIT 1")
+	if err != nil {
+		return eventstore.Tip{}, err
+	}
 	var version int64
 	var record []byte
-	err := w.last.QueryRowContext(ctx, stream).Scan(&version, &record)
+	err = last.QueryRowContext(ctx, stream).Scan(&version, &record)
 	if errors.Is(err, sql.ErrNoRows) {
 		return eventstore.Tip{}, nil
 	}

@@ -27,7 +27,7 @@ func Copy(ctx context.Context, from eventstore.Reader, end int64, path string) (
 				to.writer.add(e)
 			}
 		}
-		if err := Transact(ctx, to.writer.conn, func() error { return to.writer.insert.Flush(ctx) }); err != nil || batch[len(batch)-1].Index >= end {
+		if err := Transact(ctx, to.writer.sql, func() error { return to.writer.insert.Flush(ctx) }); err != nil || batch[len(batch)-1].Index >= end {
 			return err
 		}
 	}

@@ -12,9 +12,14 @@ import (
 	"strings"
 )
 
+// An Executor is one connection: a sql.Conn, or what is Prepared on one.
+type Executor interface {
+	ExecContext(ctx context.Context, text string, args ...any) (sql.Result, error)
+}
+
 // Transact runs write in one transaction on conn. Unlike sql.Tx, it leaves the
 // connection's prepared statements usable.
-func Transact(ctx context.Context, conn *sql.Conn, write func() error) error {
+func Transact(ctx context.Context, conn Executor, write func() error) error {
 	if _, err := conn.ExecContext(ctx, "BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
@@ -66,15 +71,15 @@ func Rows(ctx context.Context, conn *sql.Conn, query string, args ...int64) iter
 // A Bulk writes many rows with few statements, since running a statement
 // costs more than storing a row.
 type Bulk struct {
-	conn       *sql.Conn
+	conn       Executor
 	head, tail string
 	columns    int
 	values     []any
-	statements [7]*sql.Stmt // for 1, 2, 4… rows
+	texts      [7]string // for 1, 2, 4… rows
 }
 
 // NewBulk prepares to run "head VALUES (…), (…) tail" on conn.
-func NewBulk(conn *sql.Conn, head string, columns int, tail string) *Bulk {
+func NewBulk(conn Executor, head string, columns int, tail string) *Bulk {
 	return &Bulk{conn: conn, head: head, tail: tail, columns: columns}
 }
 
@@ -91,12 +96,8 @@ func (b *Bulk) Reset() {
 func (b *Bulk) Flush(ctx context.Context) error {
 	defer b.Reset()
 	for rest := b.values; len(rest) > 0; {
-		size := min(bits.Len(uint(len(rest)/b.columns)), len(b.statements)) - 1
-		statement, err := b.statement(ctx, size)
-		if err != nil {
-			return err
-		}
-		if _, err := statement.ExecContext(ctx, rest[:b.columns<<size]...); err != nil {
+		size := min(bits.Len(uint(len(rest)/b.columns)), len(b.texts)) - 1
+		if _, err := b.conn.ExecContext(ctx, b.text(size), rest[:b.columns<<size]...); err != nil {
 			return err
 		}
 		rest = rest[b.columns<<size:]
@@ -104,21 +105,11 @@ func (b *Bulk) Flush(ctx context.Context) error {
 	return nil
 }
 
-func (b *Bulk) statement(ctx context.Context, size int) (*sql.Stmt, error) {
-	var err error
-	if b.statements[size] == nil {
+// text returns the statement for 1<<size rows.
+func (b *Bulk) text(size int) string {
+	if b.texts[size] == "" {
 		row := ",(?" + strings.Repeat(",?", b.columns-1) + ")"
-		b.statements[size], err = b.conn.PrepareContext(ctx, b.head+" VALUES "+strings.Repeat(row, 1<<size)[1:]+" "+b.tail)
+		b.texts[size] = b.head + " VALUES " + strings.Repeat(row, 1<<size)[1:] + " " + b.tail
 	}
-	return b.statements[size], err
-}
-
-// Close releases the prepared statements.
-func (b *Bulk) Close() (err error) {
-	for _, statement := range b.statements {
-		if statement != nil {
-			err = errors.Join(err, statement.Close())
-		}
-	}
-	return err
+	return b.texts[size]
 }

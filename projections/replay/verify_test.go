@@ -43,7 +43,7 @@ func newSpecimen(t testing.TB) *specimen {
 	s.conn, err = s.db.Conn(t.Context())
 	s.must(err)
 	s.rows = sqlite.NewBulk(s.conn, "INSERT INTO events", 4, "")
-	t.Cleanup(func() { s.must(errors.Join(s.rows.Close(), s.conn.Close(), s.db.Close())) })
+	t.Cleanup(func() { s.must(errors.Join(s.conn.Close(), s.db.Close())) })
 	return s
 }
 

@@ -48,8 +48,10 @@ func (q *Queue) run(serve func([]*Call)) {
 	defer close(q.stopped)
 	var group []*Call
 	for first := range q.calls {
+		if len(group) > 1 {
+			runtime.Gosched() // the log is busy, so others may be about to append
+		}
 		group = append(group[:0], first)
-		runtime.Gosched() // those that are about to append join this group
 		for size := first.size; len(q.calls) > 0 && len(group) < maxGroup && size < fullGroup; {
 			call := <-q.calls
 			group, size = append(group, call), size+call.size

@@ -1,0 +1,69 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+)
+
+// A Preparer is a sql.DB or a sql.Conn.
+type Preparer interface {
+	PrepareContext(ctx context.Context, text string) (*sql.Stmt, error)
+}
+
+// Prepared keeps each statement that it has run, since parsing a short one costs
+// more than running it. So its texts have to be few. It is safe for concurrent use.
+type Prepared struct {
+	On Preparer
+
+	mu         sync.Mutex
+	statements map[string]*sql.Stmt
+}
+
+// Statement returns text as a statement, which lasts until Close.
+func (p *Prepared) Statement(ctx context.Context, text string) (*sql.Stmt, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if statement := p.statements[text]; statement != nil {
+		return statement, nil
+	}
+	statement, err := p.On.PrepareContext(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	if p.statements == nil {
+		p.statements = map[string]*sql.Stmt{}
+	}
+	p.statements[text] = statement
+	return statement, nil
+}
+
+// ExecContext is that of package sql.
+func (p *Prepared) ExecContext(ctx context.Context, text string, args ...any) (sql.Result, error) {
+	statement, err := p.Statement(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	return statement.ExecContext(ctx, args...)
+}
+
+// QueryContext is that of package sql.
+func (p *Prepared) QueryContext(ctx context.Context, text string, args ...any) (*sql.Rows, error) {
+	statement, err := p.Statement(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	return statement.QueryContext(ctx, args...)
+}
+
+// Close releases the statements.
+func (p *Prepared) Close() (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, statement := range p.statements {
+		err = errors.Join(err, statement.Close())
+	}
+	clear(p.statements)
+	return err
+}
