@@ -11,7 +11,7 @@ import (
 )
 
 func FuzzOnlyAWrittenPassIsRead(f *testing.F) {
-	s := &Service{Config: Config{Key: []byte("key")}}
+	s := New(Config{Key: []byte("key")})
 	tokens := event.Fold(access.State{}, event.Meta{}, []event.Data{&access.TokenCreated{Name: "a.b", Hash: "1"}, &access.TokenCreated{Name: "admin", Hash: "2"}})
 	token, _ := tokens.Named("a.b")
 	written := pass{token, "nonce", time.Unix(1_800_000_000, 0).UTC()}
@@ -28,7 +28,7 @@ func FuzzOnlyAWrittenPassIsRead(f *testing.F) {
 
 // The service has no store, so it could not look for the turn of a token that it took.
 func FuzzAForgedTurnTokenIsRefused(f *testing.F) {
-	s, other := &Service{Config: Config{Key: []byte("key")}}, &Service{Config: Config{Key: []byte("other")}}
+	s, other := New(Config{Key: []byte("key")}), New(Config{Key: []byte("other")})
 	for _, seed := range []string{other.turnToken("job", 3, 17), "tlt_.1.2.job", "tlt_"} {
 		f.Add(seed)
 	}

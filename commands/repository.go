@@ -25,6 +25,8 @@ type events = []event.Data
 type request struct {
 	actor, id, digest string
 	expected          *int64
+	// creates says that its stream is most likely empty, which a conflict would disprove.
+	creates bool
 }
 
 type outcome[S any] struct {
@@ -130,9 +132,12 @@ func (r *repository[S, A]) record(ctx context.Context, name string, req request,
 func (r *repository[S, A]) do(ctx context.Context, name string, req request, decide decision[S], then sequel[S]) (outcome[S], error) {
 	s := r.acquire(name)
 	defer r.release(name, s)
-	for conflicts, synced := 0, !r.shared; conflicts < maxConflicts; {
-		if err := r.catchUp(ctx, name, s); err != nil {
-			return outcome[S]{state: r.empty}, err
+	for conflicts, synced := 0, !r.shared; conflicts < maxConflicts; req.creates = false {
+		guessed := req.creates && !s.read && s.tip.Length == 0
+		if !guessed {
+			if err := r.catchUp(ctx, name, s); err != nil {
+				return outcome[S]{state: r.empty}, err
+			}
 		}
 		var next *S
 		var facts events
@@ -142,7 +147,7 @@ func (r *repository[S, A]) do(ctx context.Context, name string, req request, dec
 			next, facts, err = decide(s.state, event.Meta{Version: s.tip.Length, Time: now, Actor: req.actor})
 		}
 		// With no append, no conflict would show that the state was out of date.
-		if (err != nil || len(facts) == 0) && !synced {
+		if (err != nil || len(facts) == 0) && (guessed || !synced) {
 			if err := r.sync(ctx); err != nil {
 				return outcome[S]{state: r.empty}, err
 			} else if synced = true; !s.current() {
@@ -209,7 +214,7 @@ func (r *repository[S, A]) append(ctx context.Context, name string, s *stream[S]
 		s.read = false
 		return fmt.Errorf("append to %s: %w", name, err)
 	}
-	s.tip = tip
+	s.tip, s.read = tip, true
 	for _, p := range parts {
 		s.remember(p.id, p.digest)
 	}

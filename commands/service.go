@@ -4,9 +4,6 @@ package commands
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -60,6 +57,7 @@ type Config struct {
 // A Service runs commands. It is safe for concurrent use.
 type Service struct {
 	Config
+	signer
 	clock                  *clock
 	executions             *repository[execution.State, *execution.State]
 	plans                  *repository[plan.State, *plan.State]
@@ -78,7 +76,7 @@ type Service struct {
 
 // New returns a Service on config.Store.
 func New(config Config) *Service {
-	s := &Service{Config: config, clock: newClock(config.Time), offers: newOffers()}
+	s := &Service{Config: config, signer: newSigner(config.Key), clock: newClock(config.Time), offers: newOffers()}
 	s.activities, _ = lru.New[string, activity](maxActivities) // fails only for a size below 1
 	s.executions = newRepository[execution.State](s)
 	s.plans = newRepository[plan.State](s)
@@ -140,17 +138,6 @@ func (s *Service) requestFor(c Caller, command any) (request, error) {
 	}
 	content, err := json.Marshal(command)
 	return s.request(c, fmt.Sprintf("%T", command), string(content)), err
-}
-
-// sign returns a keyed hash of parts, for one purpose.
-func (s *Service) sign(purpose string, parts ...string) string {
-	mac := hmac.New(sha256.New, s.Key)
-	mac.Write([]byte(purpose))
-	for _, part := range parts {
-		mac.Write([]byte{0})
-		mac.Write([]byte(part))
-	}
-	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
 func (s *Service) existing(ctx context.Context, id string) (*execution.State, error) {

@@ -30,7 +30,7 @@ func (v *visit) newCall(ctx context.Context, a *execution.Assignment, definition
 // sent is the request as the agent gets it, less its token.
 func sent(c *agent.Call) string {
 	if execution.SpeaksProtocol(c.Agent.Kind()) {
-		return string(c.Request.Line())
+		return c.Line()
 	} else if c.Evidence.HasJob() {
 		return string(jobOrder(c).Payload())
 	}

@@ -100,6 +100,8 @@ type Call struct {
 	// Run runs the agent's program under a keeper, in the workspace and with the
 	// agent's environment. It fills in Path, Dir and Env.
 	Run func(context.Context, keeper.Program) (keeper.Exit, error)
+
+	line string
 }
 
 // A Gate is a driver's way to the policy. It is safe for concurrent use.

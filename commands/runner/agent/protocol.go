@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -66,15 +67,25 @@ type Callback struct {
 	Token string `json:"token"`
 }
 
-// Line returns the request as one line of JSON.
-func (r *Request) Line() []byte {
-	// With invalid UTF-8 allowed, nothing in a Request can fail to encode.
-	line, _ := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
-	return append(line, '\n')
+// Line returns the Request as one line of JSON. It is encoded once, so the Request must not change afterwards.
+func (c *Call) Line() string {
+	if c.line == "" {
+		// With invalid UTF-8 allowed, nothing in a Request can fail to encode.
+		text, _ := json.Marshal(&c.Request, jsontext.AllowInvalidUTF8(true))
+		c.line = string(text) + "\n"
+	}
+	return c.line
+}
+
+// LineWithCallback is Line for an agent that has no environment to find the Callback in.
+func (c *Call) LineWithCallback() string {
+	callback, _ := json.Marshal(&c.Callback, jsontext.AllowInvalidUTF8(true))
+	return strings.TrimSuffix(c.Line(), "}\n") + `,"callback":` + string(callback) + "}\n"
 }
 
 // result is the wire form. Unknown fields are ignored, so that agents can be newer than Turnlog.
 type result struct {
+	core
 	Summary      string                `json:"summary"`
 	AgentSession string                `json:"agent_session"`
 	Artifacts    []string              `json:"artifacts"`
@@ -106,17 +117,16 @@ var ErrNoResult = errors.New("no result")
 // ParseResult reads the result with which text starts. With an error, the
 // result still has any usage that could be read: that money is spent.
 func ParseResult(text []byte) (out Result, err error) {
-	first, _ := jsontext.NewDecoder(bytes.NewBuffer(text), lenient).ReadValue() // without one, nothing is decoded
-	decode := func(v any) error { return json.Unmarshal(first, v, lenient) }
-	var c core
-	if decode(&c) != nil || !slices.Contains([]string{"completed", "wait", "failed"}, c.Status) {
+	decode := func(v any) error { return json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(text), lenient), v) }
+	var r result
+	malformed := decode(&r)
+	if malformed != nil && decode(&r.core) != nil || !slices.Contains([]string{"completed", "wait", "failed"}, r.Status) {
 		return out, ErrNoResult
 	}
-	if out.Usage, err = parseUsage(c.Usage); err != nil {
+	if out.Usage, err = parseUsage(r.Usage); err != nil {
 		return out, err
 	}
-	var r result
-	if wrong, ok := errors.AsType[*json.SemanticError](decode(&r)); ok {
+	if wrong, ok := errors.AsType[*json.SemanticError](malformed); ok {
 		return out, fmt.Errorf("%s has the wrong type or form", wrong.JSONPointer)
 	}
 	const maxSession = 1024
@@ -124,7 +134,7 @@ func ParseResult(text []byte) (out Result, err error) {
 		return out, fmt.Errorf("agent_session is past the limit of %d bytes", maxSession)
 	}
 	out.Summary, out.AgentSession, out.Named, out.Tasks = r.Summary, r.AgentSession, r.Artifacts, r.Tasks
-	switch c.Status {
+	switch r.Status {
 	case "wait":
 		out.Wait, err = r.Barrier.check()
 	case "failed":

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/commands/runner/keeper"
@@ -26,7 +27,7 @@ func (Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
 	var printed, complaints agent.LastWords
 	exit, err := c.Run(ctx, keeper.Program{
 		Launch: keeper.Launch{Argv: c.Agent.Command},
-		Stdin:  bytes.NewReader(c.Request.Line()),
+		Stdin:  strings.NewReader(c.Line()),
 		Stdout: io.MultiWriter(&stdout, c.Transcript.Source(printed.Add)),
 		Stderr: c.Transcript.Source(func(text string) {
 			complaints.Add(text)

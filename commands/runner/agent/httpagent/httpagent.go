@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/turnlog/turnlog/commands/runner/agent"
@@ -56,8 +57,7 @@ func (Driver) Program(execution.Agent) (string, error) { return "", nil }
 
 // Call implements agent.Driver.
 func (d Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
-	c.Request.Callback = &c.Callback
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Agent.URL, bytes.NewReader(c.Request.Line()))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Agent.URL, strings.NewReader(c.LineWithCallback()))
 	if err != nil {
 		return agent.Failure(execution.CategorySetup, "%v", err)
 	}
