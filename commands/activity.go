@@ -18,7 +18,9 @@ type activity struct {
 // Progress says what an execution's agent or check is doing. It is no fact: it
 // is kept in memory, redacted and cut to a line.
 func (s *Service) Progress(id string, serial int64, text string) {
-	s.activities.Add(id, activity{serial, execution.Cut(s.Secrets.Text(text), 200)})
+	if last, _ := s.activities.Peek(id); serial >= last.serial {
+		s.activities.Add(id, activity{serial, execution.Cut(s.Secrets.Text(text), 200)})
+	}
 }
 
 // Activity returns the last Progress, for as long as its task runs.

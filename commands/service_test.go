@@ -140,7 +140,7 @@ func TestAWarmTurnIsOneAppendAndNoRead(t *testing.T) {
 	f.create("e", url, 10)
 	f.until("execution.ended")
 	// Beside the turns: creating, and taking the lease.
-	if appends, reads = f.store.appends.Load()-appends, f.store.reads.Load()-reads; appends != 10+2 || reads != 1 {
+	if appends, reads = f.store.appends.Load()-appends, f.store.reads.Load()-reads; appends != 10+2 || reads != 0 {
 		t.Errorf("%d appends and %d reads", appends, reads)
 	}
 }
@@ -270,4 +270,60 @@ func TestTheClockTellsSleepFromTimePassing(t *testing.T) {
 	if got := c.asleep(); len(got) != 1 || got[0] != (execution.Span{From: now.Add(-time.Hour), To: now}) {
 		t.Errorf("asleep: %v", got)
 	}
+}
+
+func TestACreateReadsItsStreamOnlyIfThatHasEvents(t *testing.T) {
+	f := setUp(t)
+	spec := execution.Spec{ID: "job", Goal: "g", Agent: execution.AgentRef{Inline: &execution.Agent{URL: "http://127.0.0.1:1"}}}
+	f.store.reads.Store(0)
+	if _, created, err := f.Create(t.Context(), f.admin, spec); !created || err != nil || f.store.reads.Load() != 0 {
+		t.Fatalf("created: %v, %v, after %d reads", created, err, f.store.reads.Load())
+	}
+	_, err := f.Pause(t.Context(), f.admin, "job", "")
+	f.must(err)
+
+	if view, created, err := New(f.Config).Create(t.Context(), f.admin, spec); created || err != nil || view.Status != execution.StatusPaused {
+		t.Errorf("a repeat after a restart: %s, created: %v, %v", view.Status, created, err)
+	}
+	spec.Goal = "another"
+	if _, _, err := New(f.Config).Create(t.Context(), f.admin, spec); fault.CodeOf(err) != fault.SpecMismatch {
+		t.Errorf("another spec after a restart: %v", err)
+	}
+}
+
+func TestAnActivityIsShownFromTheStartOfItsTaskToTheEnd(t *testing.T) {
+	f := setUp(t)
+	f.create("job", "http://127.0.0.1:1", 2)
+	answer := func(a *execution.Assignment, s *Service) *execution.Assignment {
+		report := a.Report()
+		report.Ready, report.Turn = &execution.Readiness{}, &execution.TurnResult{}
+		next, err := s.Report(t.Context(), report)
+		f.must(err)
+		return next
+	}
+	shows := func(want string) {
+		t.Helper()
+		if got := f.Activity("job"); got != want {
+			t.Errorf("the activity is %q, want %q", got, want)
+		}
+	}
+	offer, err := f.Claim(t.Context(), execution.Profile{Runner: execution.Runner{Name: execution.LocalRunner, Instance: "1"}}, execution.PoolHTTP)
+	f.must(err)
+	first := answer(offer, f.Service)
+	f.Progress("job", first.Serial, "reading")
+	shows("reading")
+
+	second := answer(first, f.Service)
+	shows("")
+	f.Progress("job", first.Serial, "too late")
+	shows("")
+	f.Progress("job", second.Serial, "writing")
+	f.Progress("job", first.Serial, "too late")
+	answer(first, f.Service)
+	shows("writing")
+
+	// Another node takes its report.
+	answer(second, New(f.Config))
+	f.Observe(eventstore.Entry{Stream: execution.Stream("job"), Version: second.Serial + 1})
+	shows("")
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"unicode/utf8"
 )
 
 const (
@@ -42,9 +43,10 @@ type conn struct {
 	used    time.Time
 }
 
-// RoundTrip leaves to the transport what is large or goes through a proxy.
+// RoundTrip leaves to the transport what is large, goes through a proxy, or has a host that needs Punycode.
 func (d *direct) RoundTrip(request *http.Request) (*http.Response, error) {
-	if proxy, err := d.transport.Proxy(request); proxy != nil || err != nil || request.ContentLength > smallRequest {
+	host := request.URL.Host
+	if proxy, err := d.transport.Proxy(request); proxy != nil || err != nil || request.ContentLength > smallRequest || utf8.RuneCountInString(host) < len(host) {
 		return nil, http.ErrSkipAltProtocol
 	}
 	ctx := request.Context()
@@ -103,7 +105,9 @@ func (c *conn) exchange(request *http.Request) (*http.Response, error) {
 	}
 	for c.allowed.N = maxHeaderBytes; ; {
 		response, err := http.ReadResponse(c.in, request)
-		if err != nil || response.StatusCode/100 != 1 || response.StatusCode == http.StatusSwitchingProtocols {
+		if err != nil && c.allowed.N == 0 {
+			return nil, errors.New("its headers are past the limit of 1 MiB")
+		} else if err != nil || response.StatusCode/100 != 1 || response.StatusCode == http.StatusSwitchingProtocols {
 			c.allowed.N = math.MaxInt64
 			return response, err
 		}
@@ -128,7 +132,9 @@ func (d *direct) take(address string) *conn {
 func (d *direct) keep(c *conn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	c.used, d.idle = time.Now(), append(d.idle, c)
+	if c.used, d.idle = time.Now(), append(d.idle, c); len(d.idle) > d.transport.MaxIdleConns {
+		d.closeOldest()
+	}
 	if d.sweep == nil {
 		d.sweep = time.AfterFunc(d.transport.IdleConnTimeout, func() { d.closeIdle(d.transport.IdleConnTimeout) })
 	}
@@ -139,14 +145,18 @@ func (d *direct) closeIdle(longest time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for len(d.idle) > 0 && time.Since(d.idle[0].used) >= longest {
-		d.idle[0].close()
-		d.idle = slices.Delete(d.idle, 0, 1)
+		d.closeOldest()
 	}
 	if len(d.idle) == 0 {
 		d.sweep = nil
 	} else if d.sweep != nil {
 		d.sweep.Reset(longest - time.Since(d.idle[0].used))
 	}
+}
+
+func (d *direct) closeOldest() {
+	d.idle[0].close()
+	d.idle = slices.Delete(d.idle, 0, 1)
 }
 
 // A body says at its Close whether it was read to its end.
