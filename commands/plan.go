@@ -108,7 +108,7 @@ func (s *Service) ExtendPlan(ctx context.Context, c Caller, id string, cost exec
 func (s *Service) steerPlan(ctx context.Context, c Caller, id string, command plan.Command) (*plan.State, error) {
 	r, err := s.requestFor(c, command)
 	if err != nil {
-		return nil, err
+		return s.plans.empty, err
 	}
 	out, err := s.direct(ctx, id, r, command)
 	return out.state, err

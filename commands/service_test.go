@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -55,6 +56,8 @@ type fixture struct {
 	*Service
 	store *faultyStore
 	admin Caller
+	// control is what run gives its runner.
+	control runner.Control
 }
 
 func setUp(t *testing.T) *fixture {
@@ -67,6 +70,7 @@ func setUp(t *testing.T) *fixture {
 	f.must(err)
 	f.store = &faultyStore{Store: store}
 	f.Service = New(Config{Store: f.store, Blobs: blobs, Key: []byte("key")})
+	f.control = f.Service
 	_, err = f.EnsureAdmin(t.Context(), "")
 	f.must(err)
 	return f
@@ -92,7 +96,7 @@ func (f *fixture) run(floor uint64, onTurn func()) (url string) {
 		onTurn()
 		fmt.Fprint(w, `{"status":"completed"}`)
 	}))
-	r := runner.New(runner.Config{Control: f.Service, Identity: execution.Profile{Runner: execution.Runner{Name: execution.LocalRunner, Instance: "1"}, Slots: 1},
+	r := runner.New(runner.Config{Control: f.control, Identity: execution.Profile{Runner: execution.Runner{Name: execution.LocalRunner, Instance: "1"}, Slots: 1},
 		Spool: f.TempDir(), FreeSpaceFloor: floor, Log: zerolog.Nop()})
 	var running sync.WaitGroup
 	running.Go(func() { r.Run(execution.Pools()) })
@@ -293,37 +297,106 @@ func TestACreateReadsItsStreamOnlyIfThatHasEvents(t *testing.T) {
 
 func TestAnActivityIsShownFromTheStartOfItsTaskToTheEnd(t *testing.T) {
 	f := setUp(t)
-	f.create("job", "http://127.0.0.1:1", 2)
-	answer := func(a *execution.Assignment, s *Service) *execution.Assignment {
-		report := a.Report()
-		report.Ready, report.Turn = &execution.Readiness{}, &execution.TurnResult{}
-		next, err := s.Report(t.Context(), report)
-		f.must(err)
-		return next
-	}
+	var passed atomic.Int64
+	f.clock = newClock(func() (time.Time, time.Duration) {
+		return time.Unix(1_800_000_000, passed.Load()), time.Duration(passed.Load())
+	})
 	shows := func(want string) {
 		t.Helper()
 		if got := f.Activity("job"); got != want {
 			t.Errorf("the activity is %q, want %q", got, want)
 		}
 	}
-	offer, err := f.Claim(t.Context(), execution.Profile{Runner: execution.Runner{Name: execution.LocalRunner, Instance: "1"}}, execution.PoolHTTP)
-	f.must(err)
-	first := answer(offer, f.Service)
+	f.create("job", "http://127.0.0.1:1", 2)
+	first := f.answer(f.claim())
 	f.Progress("job", first.Serial, "reading")
 	shows("reading")
 
-	second := answer(first, f.Service)
-	shows("")
-	f.Progress("job", first.Serial, "too late")
+	second := f.answer(first)
 	shows("")
 	f.Progress("job", second.Serial, "writing")
 	f.Progress("job", first.Serial, "too late")
-	answer(first, f.Service)
+	f.answer(first)
 	shows("writing")
 
-	// Another node takes its report.
-	answer(second, New(f.Config))
-	f.Observe(eventstore.Entry{Stream: execution.Stream("job"), Version: second.Serial + 1})
+	passed.Add(int64(time.Minute))
 	shows("")
+	ctx, hangUp := context.WithCancel(t.Context())
+	var renewing sync.WaitGroup
+	renewing.Go(func() { _, _ = f.Renew(ctx, second.Lease, second.Task, second.Serial) })
+	for f.Activity("job") != "writing" {
+		runtime.Gosched()
+	}
+	hangUp()
+	renewing.Wait()
+	shows("")
+}
+
+func (f *fixture) claim() *execution.Assignment {
+	offer, err := f.Claim(f.Context(), execution.Profile{Runner: execution.Runner{Name: execution.LocalRunner, Instance: "1"}}, execution.PoolHTTP)
+	f.must(err)
+	return offer
+}
+
+// answer reports that a task went well, and returns the next.
+func (f *fixture) answer(a *execution.Assignment) *execution.Assignment {
+	report := a.Report()
+	report.Ready, report.Turn = &execution.Readiness{}, &execution.TurnResult{}
+	next, err := f.Report(f.Context(), report)
+	f.must(err)
+	return next
+}
+
+// A meddler has a say in each assignment that answers a report.
+type meddler struct {
+	*Service
+	meddle func(execution.Report, *execution.Assignment) *execution.Assignment
+}
+
+func (m meddler) Report(ctx context.Context, r execution.Report) (*execution.Assignment, error) {
+	a, err := m.Service.Report(ctx, r)
+	if a != nil && a.Turn != nil && a.Turn.Iteration == 2 {
+		a = m.meddle(r, a)
+	}
+	return a, err
+}
+
+func TestATurnIsNotSentIfItIsOverBeforeItBegins(t *testing.T) {
+	for ending, meddle := range map[string]func(*fixture, execution.Report, *execution.Assignment) *execution.Assignment{
+		"turn.failed": func(_ *fixture, _ execution.Report, a *execution.Assignment) *execution.Assignment {
+			a.Turn.TimeLeft = 1
+			return a
+		},
+		// The answer is lost, and a cancel comes before the report is sent again.
+		"turn.interrupted": func(f *fixture, r execution.Report, _ *execution.Assignment) *execution.Assignment {
+			_, cancelErr := f.Cancel(f.Context(), f.admin, r.Lease.Execution, "")
+			a, err := f.Report(f.Context(), r)
+			if err := errors.Join(cancelErr, err); err != nil {
+				f.Error(err)
+			}
+			return a
+		},
+	} {
+		t.Run(ending, func(t *testing.T) {
+			f := setUp(t)
+			f.control = meddler{f.Service, func(r execution.Report, a *execution.Assignment) *execution.Assignment { return meddle(f, r, a) }}
+			var calls atomic.Int32
+			url := f.run(0, func() { calls.Add(1) })
+			const executions = 20
+			for i := range executions {
+				f.create(fmt.Sprint("job", i), url, 2)
+				for view := (execution.Summary{}); view.TurnsStarted < 2 || view.Runner != ""; {
+					head, err := f.store.Head(t.Context())
+					f.must(err)
+					if view, err = f.Execution(t.Context(), fmt.Sprint("job", i)); view.TurnsStarted < 2 || view.Runner != "" {
+						f.must(errors.Join(err, f.store.Await(t.Context(), head)))
+					}
+				}
+			}
+			if calls.Load() != executions {
+				t.Fatalf("the agent was called %d times for %d first turns", calls.Load(), executions)
+			}
+			f.until(ending)
+		})
+	}
 }

@@ -12,7 +12,7 @@ import (
 
 // AwaitExecution returns the view of an execution once it is over, or as it is after wait.
 func (s *Service) AwaitExecution(ctx context.Context, id string, wait time.Duration) (execution.Summary, error) {
-	w := s.watchers.watchFor(id, func(state *execution.State) bool { return state.Over() })
+	w := s.watchers.watchFor(id, 0, func(state *execution.State) bool { return state.Over() })
 	defer s.watchers.forget(w)
 	return awaitEnd(ctx, w, wait, func(ctx context.Context) (execution.Summary, bool, error) {
 		view, err := s.Execution(ctx, id)
@@ -48,6 +48,8 @@ func awaitEnd[T any](ctx context.Context, w *watcher, wait time.Duration, read f
 
 // A watcher is a call that waits for an execution or a plan to change.
 type watcher struct {
+	// serial is that of the task that it renews, or 0.
+	serial int64
 	id     string
 	wants  func(*execution.State) bool
 	signal chan struct{}
@@ -59,11 +61,11 @@ type watchers struct {
 }
 
 func (ws *watchers) watch(id string) *watcher {
-	return ws.watchFor(id, func(*execution.State) bool { return true })
+	return ws.watchFor(id, 0, func(*execution.State) bool { return true })
 }
 
-func (ws *watchers) watchFor(id string, wants func(*execution.State) bool) *watcher {
-	w := &watcher{id: id, wants: wants, signal: make(chan struct{}, 1)}
+func (ws *watchers) watchFor(id string, serial int64, wants func(*execution.State) bool) *watcher {
+	w := &watcher{id: id, serial: serial, wants: wants, signal: make(chan struct{}, 1)}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.all == nil {
@@ -79,6 +81,12 @@ func (ws *watchers) forget(w *watcher) {
 	if ws.all[w.id] = slices.DeleteFunc(ws.all[w.id], func(other *watcher) bool { return other == w }); len(ws.all[w.id]) == 0 {
 		delete(ws.all, w.id)
 	}
+}
+
+func (ws *watchers) renews(id string, serial int64) bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return serial > 0 && slices.ContainsFunc(ws.all[id], func(w *watcher) bool { return w.serial == serial })
 }
 
 // notify wakes all watchers if the state is nil.

@@ -44,7 +44,7 @@ func (m *meteredStore) Append(ctx context.Context, stream string, tip eventstore
 		m.seconds.Observe(time.Since(start).Seconds())
 		m.events.Add(float64(len(records)))
 		m.failedAt.Store(nil)
-	case ctx.Err() == nil && !errors.Is(err, eventstore.ErrConflict) && !errors.Is(err, eventstore.ErrTooLarge):
+	case ctx.Err() == nil && !errors.Is(err, eventstore.ErrConflict) && !errors.Is(err, eventstore.ErrTooLarge) && !errors.Is(err, eventstore.ErrUnreadable):
 		m.failures.Inc()
 		if m.failedAt.Swap(new(time.Now())) == nil {
 			m.log.Error().Err(err).Msg("cannot write the log; writes are refused until it can")

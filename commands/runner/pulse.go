@@ -181,6 +181,10 @@ func (v *visit) stopwatch() func() time.Duration {
 
 // timeOut calls cut with errTimeout after so much running time, unless stop comes first.
 func (v *visit) timeOut(limit time.Duration, cut context.CancelCauseFunc) (ran func() time.Duration, stop func()) {
+	// That is all that a continued turn may have left, and a timer would race with its start.
+	if limit < time.Millisecond {
+		cut(errTimeout)
+	}
 	ran = v.stopwatch()
 	var mu sync.Mutex
 	var timer *time.Timer // nil once it is stopped

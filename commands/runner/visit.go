@@ -168,15 +168,22 @@ func (v *visit) do(a *execution.Assignment) (report execution.Report, err error)
 
 var errRevoked = errors.New("it is no longer wanted")
 
-// shortTask is how long a task runs before the runner asks whether it is still wanted.
-// One that is over by then costs no such call.
-const shortTask = 25 * time.Millisecond
+// untilAsking is how long a task runs before the runner asks whether it is still wanted.
+// A url agent's turn is sent before any answer could come, and may be over as soon.
+func (v *visit) untilAsking(a *execution.Assignment) time.Duration {
+	if key, _ := v.spec.AgentOf(a.Step); a.Task == execution.TaskTurn && v.agents[key].Kind() == execution.KindURL {
+		return 25 * time.Millisecond
+	}
+	return 0
+}
 
 // whileWanted returns a context that ends when the service takes the task back, with v.cut, or with end.
 func (v *visit) whileWanted(ctx context.Context, a *execution.Assignment) (_ context.Context, end func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	v.cut = cancel
-	ask := time.AfterFunc(shortTask, func() {
+	if v.cut = cancel; a.Unwanted {
+		cancel(errRevoked)
+	}
+	ask := time.AfterFunc(v.untilAsking(a), func() {
 		stop, err := persist(ctx, v.Log, func() (execution.Stop, error) { return v.Control.Renew(ctx, a.Lease, a.Task, a.Serial) })
 		if stop == execution.StopSoon {
 			rest(ctx, time.Second)

@@ -158,9 +158,6 @@ func (s *State) Launch() int64 { return s.launch }
 // Owner is the runner that holds the lease, or last did.
 func (s *State) Owner() Runner { return s.runner }
 
-// AtWork reports whether the task with this serial has begun and not ended.
-func (s *State) AtWork(serial int64) bool { return s.task != nil && s.task.serial == serial }
-
 // InTurn reports whether the call of the agent with this serial is still under way.
 func (s *State) InTurn(serial int64) bool {
 	if s.source != nil {

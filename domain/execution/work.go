@@ -119,6 +119,8 @@ type Assignment struct {
 	Task   TaskKind `json:"task"`
 	Serial int64    `json:"serial"`
 	Pool   Pool     `json:"pool"`
+	// Unwanted says that the task has to stop already, so nothing of it may start.
+	Unwanted bool `json:"unwanted,omitzero"`
 
 	Spec       *Spec     `json:"spec"`
 	Definition string    `json:"definition_id"`
@@ -179,7 +181,9 @@ func (s *State) Running(l Lease) *Assignment {
 		return nil
 	}
 	l.Epoch = s.epoch
-	return s.assignment(l, *s.task, s.pool())
+	a := s.assignment(l, *s.task, s.pool())
+	a.Unwanted = s.Stop(a.Task, a.Serial) == StopNow
+	return a
 }
 
 func (s *State) assignment(l Lease, t task, pool Pool) *Assignment {

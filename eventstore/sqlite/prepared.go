@@ -17,25 +17,21 @@ type Preparer interface {
 type Prepared struct {
 	On Preparer
 
-	mu         sync.Mutex
-	statements map[string]*sql.Stmt
+	statements sync.Map // of *sql.Stmt, by text
 }
 
 // Statement returns text as a statement, which lasts until Close.
 func (p *Prepared) Statement(ctx context.Context, text string) (*sql.Stmt, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if statement := p.statements[text]; statement != nil {
-		return statement, nil
+	if kept, ok := p.statements.Load(text); ok {
+		return kept.(*sql.Stmt), nil
 	}
 	statement, err := p.On.PrepareContext(ctx, text)
 	if err != nil {
 		return nil, err
 	}
-	if p.statements == nil {
-		p.statements = map[string]*sql.Stmt{}
+	if kept, ok := p.statements.LoadOrStore(text, statement); ok {
+		return kept.(*sql.Stmt), statement.Close()
 	}
-	p.statements[text] = statement
 	return statement, nil
 }
 
@@ -59,11 +55,8 @@ func (p *Prepared) QueryContext(ctx context.Context, text string, args ...any) (
 
 // Close releases the statements.
 func (p *Prepared) Close() (err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, statement := range p.statements {
-		err = errors.Join(err, statement.Close())
+	for _, statement := range p.statements.Range {
+		err = errors.Join(err, statement.(*sql.Stmt).Close())
 	}
-	clear(p.statements)
 	return err
 }

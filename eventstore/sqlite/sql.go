@@ -78,7 +78,7 @@ type Bulk struct {
 	texts      [7]string // for 1, 2, 4… rows
 }
 
-// NewBulk prepares to run "head VALUES (…), (…) tail" on conn.
+// NewBulk is to run "head VALUES (…), (…) tail" on conn, which is fast only if that is Prepared.
 func NewBulk(conn Executor, head string, columns int, tail string) *Bulk {
 	return &Bulk{conn: conn, head: head, tail: tail, columns: columns}
 }

@@ -26,7 +26,12 @@ type Reader struct {
 
 // Live adds what the agent is doing.
 func (r Reader) Live(summary execution.Summary) api.Execution {
-	return api.Execution{Summary: summary, Activity: r.Commands.Activity(summary.ID)}
+	view := api.Execution{Summary: summary}
+	// A worker's last line may come after its report.
+	if summary.Runner != "" {
+		view.Activity = r.Commands.Activity(summary.ID)
+	}
+	return view
 }
 
 // Execution returns one as it was at a moment, if that is not nil. Else it waits up to wait for its end.

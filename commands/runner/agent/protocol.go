@@ -35,7 +35,8 @@ type Request struct {
 	// Mode is "plan" if the agent may only read.
 	Mode      string     `json:"mode,omitempty"`
 	Decisions []Decision `json:"decisions"`
-	Callback  *Callback  `json:"callback,omitzero"`
+	// Callback is for those who read a Request. LineWithCallback writes it.
+	Callback *Callback `json:"callback,omitzero"`
 }
 
 // A NextAction is the current step's own part of a Request.

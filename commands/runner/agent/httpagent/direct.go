@@ -77,7 +77,8 @@ func (d *direct) connect(ctx context.Context, request *http.Request) (*conn, err
 	}
 	address := request.URL.Host
 	for c := d.take(address); c != nil; c = d.take(address) {
-		if c.quiet() {
+		// By the wall clock, since the sweep's timer stands still while the machine sleeps.
+		if time.Since(c.used.Round(0)) < d.transport.IdleConnTimeout && c.quiet() {
 			return c, nil
 		}
 		c.close()
@@ -173,6 +174,9 @@ func (b *body) Read(p []byte) (int, error) {
 }
 
 func (b *body) Close() error {
-	b.release(b.whole)
+	if b.release != nil {
+		b.release(b.whole)
+		b.release = nil
+	}
 	return nil
 }

@@ -182,6 +182,11 @@ func TestIdleConnectionsAreBoundedInNumberAndTime(t *testing.T) {
 	complete(t, d, first.url, "g")
 	complete(t, d, second.url, "g")
 	<-first.ended
+	d.direct.idle[0].used = time.Now().Round(0).Add(-8 * time.Hour) // as after a sleep
+	if complete(t, d, second.url, "g"); second.connections.Load() != 2 {
+		t.Fatal("a connection that is hours old was used")
+	}
+	<-second.ended
 	d.Close()
 	<-second.ended
 
