@@ -25,7 +25,8 @@ func (s *Service) Create(ctx context.Context, c Caller, spec execution.Spec) (vi
 		}
 	}
 	r := s.request(c, "create", string(content))
-	if r.creates = true; spec.ID == "" {
+	r.creates = true
+	if spec.ID == "" {
 		spec.ID = newID(r)
 	}
 	out, err := s.execute(ctx, spec.ID, r, execution.Create{Spec: spec, Owner: c.Holder, Agents: s.Agents})

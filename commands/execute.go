@@ -30,12 +30,12 @@ func (s *Service) execute(ctx context.Context, id string, r request, command exe
 		return out, execution.NotFound(id)
 	}
 	if out.wrote {
-		if d.started {
-			defer runtime.Gosched() // the turn goes before the reply
-		}
 		s.watchers.notify(id, out.state)
 		if need := out.state.Need(); need.Pool != "" && need.Unless == "" {
 			s.Offer(need.Pool, need.Audience, id)
+		}
+		if d.started {
+			runtime.Gosched() // the turn goes before the reply
 		}
 	}
 	return out, err

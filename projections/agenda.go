@@ -76,10 +76,7 @@ func (v *Views) Due(ctx context.Context, now time.Time) (ids []string, next time
 		return nil, next, err
 	}
 	var micros sql.Null[int64]
-	earliest, err := v.usual.Statement(ctx, "SELECT min(due) FROM agenda WHERE due > ?")
-	if err == nil {
-		err = earliest.QueryRowContext(ctx, now.UnixMicro()).Scan(&micros)
-	}
+	err = v.usual.ScanRow(ctx, "SELECT min(due) FROM agenda WHERE due > ?", []any{now.UnixMicro()}, &micros)
 	if micros.Valid {
 		next = time.UnixMicro(micros.V)
 	}

@@ -20,10 +20,7 @@ func (v *Views) Execution(ctx context.Context, id string) (summary execution.Sum
 		return summary, err
 	}
 	var text []byte
-	byID, err := v.usual.Statement(ctx, "SELECT summary FROM executions WHERE id = ?")
-	if err == nil {
-		err = byID.QueryRowContext(context.WithoutCancel(ctx), id).Scan(&text)
-	}
+	err = v.usual.ScanRow(context.WithoutCancel(ctx), "SELECT summary FROM executions WHERE id = ?", []any{id}, &text)
 	if errors.Is(err, sql.ErrNoRows) {
 		return summary, execution.NotFound(id)
 	} else if err != nil {

@@ -180,7 +180,8 @@ func (v *visit) untilAsking(a *execution.Assignment) time.Duration {
 // whileWanted returns a context that ends when the service takes the task back, with v.cut, or with end.
 func (v *visit) whileWanted(ctx context.Context, a *execution.Assignment) (_ context.Context, end func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	if v.cut = cancel; a.Unwanted {
+	v.cut = cancel
+	if a.Unwanted {
 		cancel(errRevoked)
 	}
 	ask := time.AfterFunc(v.untilAsking(a), func() {

@@ -99,7 +99,8 @@ func (w *writer) write(ctx context.Context, next int64, group []*dense.Call) ([]
 			for i, record := range call.Records {
 				e := eventstore.Entry{Index: next, Position: dense.Position(next), Stream: call.Stream, Version: tip.Length + int64(i), Record: record}
 				entries, next = append(entries, e), next+1
-				if w.add(e); i == len(call.Records)-1 {
+				w.add(e)
+				if i == len(call.Records)-1 {
 					w.tips.Add(e.Stream, eventstore.Tip{Length: e.Version}.After(record))
 				}
 			}
@@ -123,13 +124,9 @@ func (w *writer) tip(ctx context.Context, stream string) (eventstore.Tip, error)
 	if tip, ok := w.tips.Get(stream); ok {
 		return tip, nil
 	}
-	last, err := w.sql.Statement(ctx, "SELECT version, record FROM events WHERE stream = ? ORDER BY version DESC LIMIT 1")
-	if err != nil {
-		return eventstore.Tip{}, err
-	}
 	var version int64
 	var record []byte
-	err = last.QueryRowContext(ctx, stream).Scan(&version, &record)
+	err := w.sql.ScanRow(ctx, "SELECT version, record FROM events WHERE stream = ? ORDER BY version DESC LIMIT 1", []any{stream}, &version, &record)
 	if errors.Is(err, sql.ErrNoRows) {
 		return eventstore.Tip{}, nil
 	}

@@ -20,8 +20,8 @@ type Prepared struct {
 	statements sync.Map // of *sql.Stmt, by text
 }
 
-// Statement returns text as a statement, which lasts until Close.
-func (p *Prepared) Statement(ctx context.Context, text string) (*sql.Stmt, error) {
+// statement returns text as a statement, which lasts until Close.
+func (p *Prepared) statement(ctx context.Context, text string) (*sql.Stmt, error) {
 	if kept, ok := p.statements.Load(text); ok {
 		return kept.(*sql.Stmt), nil
 	}
@@ -37,7 +37,7 @@ func (p *Prepared) Statement(ctx context.Context, text string) (*sql.Stmt, error
 
 // ExecContext is that of package sql.
 func (p *Prepared) ExecContext(ctx context.Context, text string, args ...any) (sql.Result, error) {
-	statement, err := p.Statement(ctx, text)
+	statement, err := p.statement(ctx, text)
 	if err != nil {
 		return nil, err
 	}
@@ -46,11 +46,20 @@ func (p *Prepared) ExecContext(ctx context.Context, text string, args ...any) (s
 
 // QueryContext is that of package sql.
 func (p *Prepared) QueryContext(ctx context.Context, text string, args ...any) (*sql.Rows, error) {
-	statement, err := p.Statement(ctx, text)
+	statement, err := p.statement(ctx, text)
 	if err != nil {
 		return nil, err
 	}
 	return statement.QueryContext(ctx, args...)
+}
+
+// ScanRow scans a query's first row into dest, or returns sql.ErrNoRows.
+func (p *Prepared) ScanRow(ctx context.Context, text string, args []any, dest ...any) error {
+	statement, err := p.statement(ctx, text)
+	if err != nil {
+		return err
+	}
+	return statement.QueryRowContext(ctx, args...).Scan(dest...)
 }
 
 // Close releases the statements.
