@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -112,16 +113,26 @@ type barrier struct {
 
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
+// decoders are reused, since each new one allocates more than all the rest of a result.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// decodeFirst reads the value with which text starts.
+func decodeFirst(text []byte, v any) error {
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(text), lenient)
+	return json.UnmarshalDecode(decoder, v)
+}
+
 // ErrNoResult says that text is no JSON object with the status of a result.
 var ErrNoResult = errors.New("no result")
 
 // ParseResult reads the result with which text starts. With an error, the
 // result still has any usage that could be read: that money is spent.
 func ParseResult(text []byte) (out Result, err error) {
-	decode := func(v any) error { return json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(text), lenient), v) }
 	var r result
-	malformed := decode(&r)
-	if malformed != nil && decode(&r.core) != nil || !slices.Contains([]string{"completed", "wait", "failed"}, r.Status) {
+	malformed := decodeFirst(text, &r)
+	if malformed != nil && decodeFirst(text, &r.core) != nil || !slices.Contains([]string{"completed", "wait", "failed"}, r.Status) {
 		return out, ErrNoResult
 	}
 	if out.Usage, err = parseUsage(r.Usage); err != nil {
