@@ -41,6 +41,8 @@ type repository[S any, A event.Aggregate[S]] struct {
 	clock  *clock
 	shared bool
 	empty  *S
+	// appending is that of the Config.
+	appending func(*eventstore.Record, event.Data)
 
 	mu   sync.Mutex
 	busy map[string]*stream[S]
@@ -61,7 +63,7 @@ type stream[S any] struct {
 }
 
 func newRepository[S any, A event.Aggregate[S]](s *Service) *repository[S, A] {
-	r := &repository[S, A]{store: s.Store, clock: s.clock, shared: s.Node != "", empty: new(S),
+	r := &repository[S, A]{store: s.Store, clock: s.clock, shared: s.Node != "", empty: new(S), appending: s.Appending,
 		busy: map[string]*stream[S]{}, idle: eventstore.NewWarm[*stream[S]](warmStreams)}
 	s.caches = append(s.caches, r.outdate)
 	return r
@@ -206,7 +208,7 @@ func (s *stream[S]) remember(id, digest string) {
 func (r *repository[S, A]) append(ctx context.Context, name string, s *stream[S], now time.Time, parts ...part) (err error) {
 	tip, records := s.tip, make([][]byte, 0, len(parts[0].facts))
 	for _, p := range parts {
-		if records, err = p.link(records, name, &tip, now); err != nil {
+		if records, err = r.link(records, p, name, &tip, now); err != nil {
 			return err
 		}
 	}
@@ -222,20 +224,23 @@ func (r *repository[S, A]) append(ctx context.Context, name string, s *stream[S]
 }
 
 // link adds the part's records after tip.
-func (p part) link(records [][]byte, stream string, tip *eventstore.Tip, now time.Time) ([][]byte, error) {
+func (r *repository[S, A]) link(records [][]byte, p part, stream string, tip *eventstore.Tip, now time.Time) ([][]byte, error) {
 	for _, fact := range p.facts {
 		if p.id == "" {
 			p.id = rand.Text()[:16]
 		}
 		data, err := event.Encode(fact)
+		record := &eventstore.Record{Stream: stream, Type: fact.EventType(), Schema: event.Schema,
+			Time: now, Actor: p.actor, Request: p.id, Digest: p.digest, Data: data}
 		if err == nil {
-			data, err = tip.Link(&eventstore.Record{Stream: stream, Type: fact.EventType(), Schema: event.Schema,
-				Time: now, Actor: p.actor, Request: p.id, Digest: p.digest, Data: data})
+			data, err = tip.Link(record)
 		}
 		if err != nil {
 			return nil, fault.New(fault.Invalid, "cannot record %s: %v", fact.EventType(), err)
 		}
-		records = append(records, data)
+		if records = append(records, data); r.appending != nil {
+			r.appending(record, fact)
+		}
 	}
 	return records, nil
 }
@@ -284,11 +289,12 @@ func (r *repository[S, A]) acquire(name string) *stream[S] {
 
 func (r *repository[S, A]) release(name string, s *stream[S]) {
 	length := s.tip.Length
+	work, mayEnd := any(s.state).(interface{ Ended() bool })
 	s.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s.users--; s.users == 0 {
 		delete(r.busy, name)
-		r.idle.Add(name, length, s)
+		r.idle.Add(name, length, mayEnd && work.Ended(), s)
 	}
 }

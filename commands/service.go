@@ -13,6 +13,7 @@ import (
 
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/ci"
+	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/plan"
 	"github.com/turnlog/turnlog/domain/policy"
@@ -50,6 +51,9 @@ type Config struct {
 	Environ []string
 	// Time is the system's if it is nil.
 	Time TimeSource
+	// Appending, if it is set, is shown each record and its fact before an append, which may still fail.
+	// It must be quick, and change neither.
+	Appending func(*eventstore.Record, event.Data)
 	// AtOnce, if it is set, is how many ticks or orders run at a time. With 1 they run in order.
 	AtOnce int
 }

@@ -50,6 +50,9 @@ func Decode(stored []byte) *Record {
 	return r
 }
 
+// Stored returns the bytes that it was decoded from or linked as, which must not be changed.
+func (r *Record) Stored() []byte { return r.stored }
+
 // Damaged reports whether the stored bytes were not a record.
 func (r *Record) Damaged() bool { return r.damage != nil || len(r.Data) == 0 }
 
@@ -78,14 +81,18 @@ func (t Tip) precedes(prev string) bool {
 }
 
 // Link sets the version and hash that chain r to the tip, and returns the bytes
-// to store. The tip moves past them. Data is stored as it is, so it must be JSON.
+// to store. The tip moves past them, and r is then as Decode would give it. Data is
+// stored as it is, so it must be JSON.
 func (t *Tip) Link(r *Record) ([]byte, error) {
 	r.Version, r.Prev = t.Length, t.prev()
 	stored, err := r.encode()
-	if err == nil {
-		*t = t.After(stored)
+	if err != nil {
+		return nil, err
 	}
-	return stored, err
+	*t = t.After(stored)
+	end := len(stored) - len("}")
+	r.stored, r.hash, r.Data = stored, t.Hash, stored[end-len(r.Data):end:end]
+	return stored, nil
 }
 
 // Follow checks that r continues the stream's chain, and hands it to apply. The

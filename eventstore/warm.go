@@ -4,20 +4,39 @@ import "github.com/hashicorp/golang-lru/v2/simplelru"
 
 // Warm keeps what was folded from the streams that were used last. A stream only
 // makes room for one of about its length, so that many short ones cannot cost a
-// long one its replay. It is not safe for concurrent use.
+// long one its replay. Short ones that have ended make room only for each other,
+// and few are kept. It is not safe for concurrent use.
 type Warm[V any] struct {
-	classes [len(classLengths)]*simplelru.LRU[string, V]
+	classes [classes]*simplelru.LRU[string, V]
 }
 
-// classLengths has the least length of each class.
-var classLengths = [...]int64{0, 256, 4096}
+const (
+	short = iota
+	shortAndEnded
+	medium
+	long
+	classes
+)
 
-// NewWarm returns a cache for so many streams of each class.
+func classOf(length int64, ended bool) int {
+	switch {
+	case length >= 4096:
+		return long
+	case length >= 256:
+		return medium
+	case ended:
+		return shortAndEnded
+	}
+	return short
+}
+
+// NewWarm returns a cache for so many streams of each length.
 func NewWarm[V any](streams int) *Warm[V] {
 	var w Warm[V]
-	for i := range w.classes {
-		w.classes[i], _ = simplelru.NewLRU[string, V](streams, nil) // fails only for a size below 1
+	for class := range w.classes {
+		w.classes[class], _ = simplelru.NewLRU[string, V](streams, nil) // fails only for a size below 1
 	}
+	w.classes[shortAndEnded].Resize(1 + streams/16)
 	return &w
 }
 
@@ -32,9 +51,9 @@ func (w *Warm[V]) Peek(stream string) (value V, ok bool) {
 }
 
 // Add counts as a use of a stream that now has this length.
-func (w *Warm[V]) Add(stream string, length int64, value V) {
+func (w *Warm[V]) Add(stream string, length int64, ended bool, value V) {
 	for i, class := range w.classes {
-		if length >= classLengths[i] && (i+1 == len(classLengths) || length < classLengths[i+1]) {
+		if i == classOf(length, ended) {
 			class.Add(stream, value)
 		} else {
 			class.Remove(stream)

@@ -70,7 +70,7 @@ func (f *folder) fold(ctx context.Context, batch []Decoded) (update, error) {
 		if s.end(u.rows) {
 			f.warm.Remove(s.stream)
 		} else {
-			f.warm.Add(s.stream, s.tip.Length, s)
+			f.warm.Add(s.stream, s.tip.Length, false, s)
 		}
 	}
 	u.stream = ""

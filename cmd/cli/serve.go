@@ -28,7 +28,7 @@ func (a *app) serveCommand() *cobra.Command {
 
 // ballast makes a live heap of a few MiB look larger, which would else be collected many
 // times a second. It is never touched, and so takes no memory.
-const ballast = 20 << 20
+const ballast = 40 << 20
 
 func (a *app) serve(ctx context.Context) error {
 	defer runtime.KeepAlive(make([]byte, ballast))
