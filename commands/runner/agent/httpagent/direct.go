@@ -10,10 +10,10 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
-	"unicode/utf8"
 )
 
 const (
@@ -43,19 +43,13 @@ type conn struct {
 	used    time.Time
 }
 
-// RoundTrip leaves to the transport what is large, goes through a proxy, or has a host that needs Punycode.
-func (d *direct) RoundTrip(request *http.Request) (*http.Response, error) {
-	host := request.URL.Host
-	if proxy, err := d.transport.Proxy(request); proxy != nil || err != nil || request.ContentLength > smallRequest || utf8.RuneCountInString(host) < len(host) {
-		return nil, http.ErrSkipAltProtocol
-	}
-	ctx := request.Context()
-	c, err := d.connect(ctx, request)
+func (d *direct) post(ctx context.Context, e *endpoint, content string) (*http.Response, error) {
+	c, err := d.connect(ctx, e.request)
 	if err != nil {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, c.close)
-	response, err := c.exchange(request)
+	response, err := c.exchange(e, content)
 	if err != nil {
 		stop()
 		c.close()
@@ -100,12 +94,15 @@ func (c *conn) quiet() bool {
 	return c.in.Buffered() == 0 && errors.Is(err, syscall.EAGAIN)
 }
 
-func (c *conn) exchange(request *http.Request) (*http.Response, error) {
-	if err := cmp.Or(request.Write(c.out), c.out.Flush()); err != nil {
+func (c *conn) exchange(e *endpoint, content string) (*http.Response, error) {
+	for _, part := range [...]string{e.beforeLength, strconv.Itoa(len(content)), e.afterLength, content} {
+		_, _ = c.out.WriteString(part) // Flush returns its error
+	}
+	if err := c.out.Flush(); err != nil {
 		return nil, err
 	}
 	for c.allowed.N = maxHeaderBytes; ; {
-		response, err := http.ReadResponse(c.in, request)
+		response, err := http.ReadResponse(c.in, e.request)
 		if err != nil && c.allowed.N == 0 {
 			return nil, errors.New("its headers are past the limit of 1 MiB")
 		} else if err != nil || response.StatusCode/100 != 1 || response.StatusCode == http.StatusSwitchingProtocols {

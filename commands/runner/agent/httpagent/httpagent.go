@@ -10,8 +10,9 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/turnlog/turnlog/commands/runner/agent"
 	"github.com/turnlog/turnlog/domain/execution"
@@ -23,6 +24,7 @@ type Driver struct {
 	// goes to the named address only.
 	transport *http.Transport
 	direct    *direct
+	endpoints *lru.Cache[string, *endpoint] // by URL
 }
 
 // New returns a Driver that keeps up to connections open to each agent.
@@ -41,9 +43,8 @@ func New(connections int) Driver {
 		})
 		return conn, err
 	}
-	d := Driver{transport, &direct{transport: transport}}
-	transport.RegisterProtocol("http", d.direct)
-	return d
+	endpoints, _ := lru.New[string, *endpoint](connections) // fails only for a size below 1
+	return Driver{transport, &direct{transport: transport}, endpoints}
 }
 
 // Close closes idle connections.
@@ -57,22 +58,18 @@ func (Driver) Program(execution.Agent) (string, error) { return "", nil }
 
 // Call implements agent.Driver.
 func (d Driver) Call(ctx context.Context, c *agent.Call) agent.Result {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Agent.URL, strings.NewReader(c.LineWithCallback()))
+	e, err := d.endpoint(c.Agent)
 	if err != nil {
 		return agent.Failure(execution.CategorySetup, "%v", err)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	for name, value := range c.Agent.Headers {
-		request.Header.Set(name, value)
-	}
-	response, err := d.transport.RoundTrip(request)
+	response, err := d.post(ctx, e, c.LineWithCallback())
 	if err != nil {
-		return unreachable(request.URL, err)
+		return unreachable(e.request.URL, err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, agent.MaxResultBytes+1))
 	if err != nil {
-		return unreachable(request.URL, err)
+		return unreachable(e.request.URL, err)
 	}
 	if len(body) > agent.MaxResultBytes {
 		return agent.Failure(execution.CategoryUnknown, "the agent's result is past the limit of 4 MiB")
