@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -86,9 +87,21 @@ func (v *Views) Due(ctx context.Context, now time.Time) (ids []string, next time
 // Stirred implements react.Agenda.
 func (v *Views) Stirred(ctx context.Context, after int64) (ids []string, upTo int64, err error) {
 	upTo = v.Cursor().Count - 1
+	var grown []string
 	// At start all that wait are new, and the log need not be searched.
-	ids, err = v.ids(ctx, `SELECT id FROM agenda WHERE awaits != '' AND rank > ?1
-		UNION SELECT id FROM agenda WHERE awaits != '' AND ?1 >= 0 AND awaits IN (SELECT stream FROM audit WHERE idx > ?1 AND type IN ('ci.reported', 'runner.heartbeat'))`, after)
+	if after >= 0 {
+		for _, awaited := range [...]string{"ci.reported", "runner.heartbeat"} {
+			headings, err := v.headings(ctx, EventFilter{Type: awaited, Limit: math.MaxInt}, span{after + 1, upTo}, forward)
+			if err != nil {
+				return nil, after, err
+			}
+			for _, h := range headings {
+				grown = append(grown, h.stream)
+			}
+		}
+	}
+	ids, err = v.ids(ctx, `SELECT id FROM agenda WHERE awaits != '' AND rank > ?
+		UNION SELECT id FROM agenda WHERE awaits != '' AND awaits IN (SELECT value FROM json_each(?))`, after, new(rows).json(grown))
 	return ids, upTo, err
 }
 

@@ -1,37 +1,35 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
-	"strings"
 
+	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
 )
 
 // The audit view finds events. What it returns is read from the log itself.
 //
-// An index by type, actor or time would cost each event a write. So each full
-// block of events is summed up instead, and a query reads only the rows that
-// the summaries cannot rule out:
-//   - audit_terms has the first and last place of each type, family and actor in a block.
+// A row or an index entry for each event would cost as much as the log's own. So it
+// has a row for each block of events, and a query reads only those that can match:
+//   - audit has a block's headings, and the position of its last event, to read the log on from there.
+//   - audit_terms has the blocks of each stream, type, family and actor.
 //   - audit_highs has the blocks with a time later than any before them, and
-//     audit_lows those with a time earlier than any after them. Both are in the
-//     order of the log, even where the events' own times are not.
-//   - audit_blocks has the position of a block's last event, to read the log on from there.
+//     audit_lows those with a time earlier than any after them. Both are in the order of
+//     the log, even where the events' own times are not. Neither has the last block.
 var (
 	auditTable = &table{
-		name: "audit", columns: []string{"idx", "stream", "version", "type", "actor", "time"}, key: []string{"stream"},
-		schema: `
-CREATE TABLE audit (idx INTEGER PRIMARY KEY, stream TEXT NOT NULL, version INTEGER NOT NULL,
-	type TEXT NOT NULL, actor TEXT NOT NULL, time INTEGER NOT NULL);
-CREATE INDEX audit_by_stream ON audit (stream);`,
+		name: "audit", columns: []string{"first", "last", "position", "headings"}, key: []string{"first"}, replaces: true,
+		schema: `CREATE TABLE audit (first INTEGER PRIMARY KEY, last INTEGER NOT NULL, position BLOB NOT NULL, headings BLOB NOT NULL);`,
 	}
 	termsTable = &table{
-		name: "audit_terms", columns: []string{"term", "last", "first"}, key: []string{"term"},
-		schema: `CREATE TABLE audit_terms (term TEXT, last INTEGER, first INTEGER NOT NULL, PRIMARY KEY (term, last)) WITHOUT ROWID;`,
+		name: "audit_terms", columns: []string{"term", "first"}, key: []string{"term"},
+		schema: `CREATE TABLE audit_terms (term TEXT, first INTEGER, PRIMARY KEY (term, first)) WITHOUT ROWID;`,
 	}
 	highsTable = &table{
 		name: "audit_highs", columns: []string{"time", "first"}, key: []string{"time"},
@@ -41,55 +39,13 @@ CREATE INDEX audit_by_stream ON audit (stream);`,
 		name: "audit_lows", columns: []string{"time", "last"}, key: []string{"time"},
 		schema: `CREATE TABLE audit_lows (time INTEGER PRIMARY KEY, last INTEGER NOT NULL);`,
 	}
-	blocksTable = &table{
-		name: "audit_blocks", columns: []string{"last", "position"}, key: []string{"last"},
-		schema: `CREATE TABLE audit_blocks (last INTEGER PRIMARY KEY, position BLOB NOT NULL);`,
-	}
 )
-
-const blockSize = 256
-
-func blockStart(index int64) int64 { return index - index%blockSize }
-
-// A term is a value that events are looked up by.
-type term struct{ kind, value string }
-
-func (t term) String() string { return t.kind + ":" + t.value }
-
-func typeTerm(eventType string) term { return term{"type", eventType} }
-func actorTerm(actor string) term    { return term{"actor", actor} }
-
-func familyTerm(eventType string) term {
-	family, _, _ := strings.Cut(eventType, ".")
-	return term{"family", family}
-}
-
-// A span is the indexes from first to last.
-type span struct{ first, last int64 }
-
-// A block is the summary of the events since the last full one.
-type block struct {
-	terms     map[term]*span
-	low, high int64
-}
-
-func newBlock() *block { return &block{map[term]*span{}, math.MaxInt64, math.MinInt64} }
-
-func (b *block) add(index int64, eventType, actor string, micros int64) {
-	b.low, b.high = min(b.low, micros), max(b.high, micros)
-	for _, t := range [...]term{typeTerm(eventType), familyTerm(eventType), actorTerm(actor)} {
-		if s := b.terms[t]; s != nil {
-			s.last = index
-		} else {
-			b.terms[t] = &span{index, index}
-		}
-	}
-}
 
 // auditView gives the rows of the audit tables.
 type auditView struct {
-	open *block
-	high int64 // the latest time in audit_highs
+	open     *block // nil before the first event
+	position eventstore.Position
+	high     int64 // the latest time in audit_highs
 	// lows has the times in audit_lows, in order, and newLows the rows that are to follow them.
 	lows    []int64
 	newLows []low
@@ -97,55 +53,77 @@ type auditView struct {
 
 type low struct{ time, last int64 }
 
-func newAuditView() *auditView { return &auditView{open: newBlock(), high: math.MinInt64} }
+func newAuditView() *auditView { return &auditView{high: math.MinInt64} }
 
-// readAuditView goes on from what the tables hold.
-func readAuditView(ctx context.Context, conn *sql.Conn) (*auditView, error) {
+// readAuditView goes on from the tables, which stand at the cursor.
+func readAuditView(ctx context.Context, conn *sql.Conn, at eventstore.Cursor) (*auditView, error) {
 	a := newAuditView()
-	rows, err := conn.QueryContext(ctx, "SELECT idx, type, actor, time FROM audit WHERE idx > coalesce((SELECT max(last) FROM audit_blocks), -1) ORDER BY idx")
-	_, openErr := sqlite.Collect(rows, err, func(index *int64) error {
-		var eventType, actor string
-		var micros int64
-		err := rows.Scan(index, &eventType, &actor, &micros)
-		a.open.add(*index, eventType, actor, micros)
-		return err
-	})
-	rows, err = conn.QueryContext(ctx, "SELECT time FROM audit_lows ORDER BY time")
+	open, openErr := readLastBlock(ctx, conn, at.Count)
+	a.open, a.position = open, at.After
+	rows, err := conn.QueryContext(ctx, "SELECT time FROM audit_lows ORDER BY time")
 	a.lows, err = sqlite.Collect(rows, err, func(micros *int64) error { return rows.Scan(micros) })
 	return a, errors.Join(openErr, err, conn.QueryRowContext(ctx, "SELECT coalesce(max(time), ?) FROM audit_highs", a.high).Scan(&a.high))
 }
 
-func (a *auditView) add(out *rows, e *Decoded) {
-	index, r, micros := e.Entry.Index, e.Record, e.Record.Time.UnixMicro()
-	out.stream = e.Entry.Stream
-	out.put(auditTable, index, e.Entry.Stream, e.Entry.Version, r.Type, r.Actor, micros)
-	a.open.add(index, r.Type, r.Actor, micros)
-	if index%blockSize == blockSize-1 {
-		out.stream = ""
-		a.sumUp(out, index)
-		out.put(blocksTable, index, []byte(e.Entry.Position))
+// readLastBlock takes how many events the views hold, and returns nil for none.
+func readLastBlock(ctx context.Context, conn *sql.Conn, count int64) (*block, error) {
+	if count == 0 {
+		return nil, nil
 	}
+	var packed []byte
+	err := conn.QueryRowContext(ctx, "SELECT (SELECT headings FROM audit WHERE first = ?)", blockStart(count-1)).Scan(&packed)
+	headings, damage := unpack(packed)
+	b := newBlock()
+	for _, h := range headings {
+		b.add(h, func(term) {})
+	}
+	if err = cmp.Or(err, damage); err == nil && (len(headings) == 0 || b.last.index != count-1) {
+		err = fmt.Errorf("their table audit does not end with event %d", count-1)
+	}
+	return b, err
 }
 
-// sumUp gives the summary of the block that ends with last.
-func (a *auditView) sumUp(out *rows, last int64) {
-	b := a.open
-	a.open = newBlock()
-	for t, s := range b.terms {
-		out.put(termsTable, t.String(), s.last, s.first)
+func (a *auditView) add(out *rows, e *Decoded) {
+	index, r := e.Entry.Index, e.Record
+	switch {
+	case a.open == nil:
+		a.open = newBlock()
+	case index <= a.open.last.index:
+		out.err = fmt.Errorf("event %d comes after event %d", index, a.open.last.index)
+	case blockStart(index) > a.open.last.index:
+		a.closeBlock(out)
 	}
-	if b.high > a.high {
+	a.position = e.Entry.Position
+	a.open.add(heading{index, e.Entry.Version, r.Time.UnixMicro(), e.Entry.Stream, r.Type, r.Actor}, func(t term) {
+		if out.stream = ""; t == streamTerm(e.Entry.Stream) {
+			out.stream = e.Entry.Stream
+		}
+		out.put(termsTable, t.String(), blockStart(index))
+	})
+}
+
+func (a *auditView) putBlock(out *rows) {
+	out.stream = ""
+	out.put(auditTable, blockStart(a.open.last.index), a.open.last.index, []byte(a.position), a.open.packed)
+}
+
+func (a *auditView) closeBlock(out *rows) {
+	a.putBlock(out)
+	b := a.open
+	if a.open = newBlock(); b.high > a.high {
 		a.high = b.high
-		out.put(highsTable, b.high, blockStart(last))
+		out.put(highsTable, b.high, blockStart(b.last.index))
 	}
 	for n := len(a.lows); n > 0 && a.lows[n-1] >= b.low; n-- {
 		out.drop(lowsTable, a.lows[n-1])
 		a.lows = a.lows[:n-1]
 	}
-	a.newLows = append(slices.DeleteFunc(a.newLows, func(l low) bool { return l.time >= b.low }), low{b.low, last})
+	a.newLows = append(slices.DeleteFunc(a.newLows, func(l low) bool { return l.time >= b.low }), low{b.low, b.last.index})
 }
 
+// flush ends a batch.
 func (a *auditView) flush(out *rows) {
+	a.putBlock(out)
 	for _, l := range a.newLows {
 		out.put(lowsTable, l.time, l.last)
 		a.lows = append(a.lows, l.time)

@@ -152,9 +152,51 @@ func (s *Snapshot) sums(ctx context.Context, t *table) storedSums {
 
 // rows yields a table's rows, each in the same slice. For a rank it gives the stream of that event.
 func (s *Snapshot) rows(ctx context.Context, t *table) iter.Seq2[[]any, error] {
-	columns := slices.Clone(t.columns)
-	if at := slices.Index(columns, rankColumn); at >= 0 {
-		columns[at] = "(SELECT stream FROM audit WHERE idx = rank)"
+	all, at := sqlite.Rows(ctx, s.conn, "SELECT "+strings.Join(t.columns, ", ")+" FROM "+t.name), slices.Index(t.columns, rankColumn)
+	if at < 0 {
+		return all
 	}
-	return sqlite.Rows(ctx, s.conn, "SELECT "+strings.Join(columns, ", ")+" FROM "+t.name)
+	return func(yield func([]any, error) bool) {
+		streams, err := s.rankedStreams(ctx, t)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for row, err := range all {
+			if err == nil {
+				rank, isIndex := row[at].(int64)
+				if row[at] = nil; isIndex {
+					row[at] = streams[rank]
+				}
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
+}
+
+// rankedStreams returns the stream of each event that is a rank in t, as far as the audit view has it.
+func (s *Snapshot) rankedStreams(ctx context.Context, t *table) (map[int64]string, error) {
+	streams := map[int64]string{}
+	for row, err := range sqlite.Rows(ctx, s.conn, "SELECT CAST(rank AS INTEGER) FROM "+t.name) {
+		if err != nil {
+			return nil, err
+		}
+		rank, _ := row[0].(int64)
+		streams[rank] = ""
+	}
+	for row, err := range sqlite.Rows(ctx, s.conn, "SELECT headings FROM audit WHERE first IN (SELECT rank - rank % ? FROM "+t.name+")", blockSize) {
+		if err != nil {
+			return nil, err
+		}
+		packed, _ := row[0].([]byte)
+		headings, _ := unpack(packed) // the audit table's own comparison reports it
+		for _, h := range headings {
+			if _, ranked := streams[h.index]; ranked {
+				streams[h.index] = h.stream
+			}
+		}
+	}
+	return streams, nil
 }

@@ -12,7 +12,7 @@ import (
 // the log from the nearest place that the views know, since a position means nothing in another store.
 func (v *Views) CursorAt(ctx context.Context, count int64) (cursor eventstore.Cursor, err error) {
 	var position []byte
-	err = v.db.QueryRowContext(ctx, "SELECT position, last + 1 FROM audit_blocks WHERE last < ? ORDER BY last DESC LIMIT 1", count).Scan(&position, &cursor.Count)
+	err = v.db.QueryRowContext(ctx, "SELECT position, last + 1 FROM audit WHERE first < ?1 AND last < ?1 ORDER BY first DESC LIMIT 1", count).Scan(&position, &cursor.Count)
 	if cursor.After = eventstore.Position(position); err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return cursor, err
 	}

@@ -2,12 +2,10 @@ package projections
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,7 +13,6 @@ import (
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/blob"
-	"github.com/turnlog/turnlog/eventstore/sqlite"
 )
 
 // An Event is a record in its place in the log.
@@ -106,30 +103,26 @@ func (v *Views) bounds(f EventFilter) (after, before int64) {
 // LastEvents lists the last events that the views hold now, oldest first. It does not search for text.
 func (v *Views) LastEvents(ctx context.Context, f EventFilter) ([]Event, error) {
 	after, before := v.bounds(f)
-	events, err := v.findRows(ctx, f, term{}, span{max(after+1, blockStart(before)), before - 1}, " DESC")
-	if f.Limit -= len(events); err == nil && f.Limit > 0 {
-		var earlier []Event
-		earlier, err = v.findRows(ctx, f, f.term(), span{after + 1, blockStart(before) - 1}, " DESC")
-		events = append(events, earlier...)
-	}
+	headings, err := v.headings(ctx, f, span{after + 1, before - 1}, backward)
+	slices.Reverse(headings)
+	events := make([]Event, len(headings))
 	for i := 0; i < len(events) && err == nil; i++ {
-		events[i], err = v.fill(ctx, events[i])
+		events[i], err = v.read(ctx, headings[i])
 	}
-	slices.Reverse(events)
 	return events, err
 }
 
-func (v *Views) fill(ctx context.Context, e Event) (Event, error) {
-	stored, err := v.store.ReadStream(ctx, e.Stream, e.Version, 1)
-	return e.holding(bytes.Join(stored, nil)), err
+func (v *Views) read(ctx context.Context, h heading) (Event, error) {
+	stored, err := v.store.ReadStream(ctx, h.stream, h.version, 1)
+	return Event{h.index, eventstore.Record{Stream: h.stream, Version: h.version}}.holding(bytes.Join(stored, nil)), err
 }
 
 // candidates yields the events from first, and below count, that pass all of f but its text.
 func (v *Views) candidates(ctx context.Context, f EventFilter, text *search, first, count int64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		// Only the full blocks have summaries.
-		summed, err := v.narrow(ctx, f, span{first, blockStart(count) - 1})
-		rest := span{max(first, blockStart(count)), count - 1}
+		// The times of the last block are not summed up yet.
+		summed, err := v.narrow(ctx, f, span{first, blockStart(count-1) - 1})
+		rest := span{max(first, blockStart(count-1)), count - 1}
 		more := true
 		emit := func(e Event) bool {
 			more = yield(e, nil)
@@ -137,13 +130,13 @@ func (v *Views) candidates(ctx context.Context, f EventFilter, text *search, fir
 		}
 		switch {
 		case err != nil:
-		case f.Text != "" && !f.byStream() && f.Type == "" && f.Not == "" && f.Actor == "":
+		case f.Text != "" && cmp.Or(f.Stream, f.Execution, f.Plan, f.Type, f.Not, f.Actor) == "":
 			err = v.scan(ctx, f, text, summed, emit)
 		default:
-			err = v.lookUp(ctx, f, f.term(), summed, emit)
+			err = v.lookUp(ctx, f, summed, emit)
 		}
 		if err == nil && more {
-			err = v.lookUp(ctx, f, term{}, rest, emit)
+			err = v.lookUp(ctx, f, rest, emit)
 		}
 		if err != nil {
 			yield(Event{}, err)
@@ -151,75 +144,24 @@ func (v *Views) candidates(ctx context.Context, f EventFilter, text *search, fir
 	}
 }
 
-func (f EventFilter) byStream() bool { return f.Stream != "" || f.Execution != "" || f.Plan != "" }
-
-// term returns what to look the filter's events up by, if that helps.
-func (f EventFilter) term() term {
-	switch {
-	case f.byStream():
-	case f.Type != "" && !strings.HasSuffix(f.Type, "*"):
-		return typeTerm(f.Type)
-	case f.Actor != "":
-		return actorTerm(f.Actor)
-	case strings.Contains(f.Type, "."):
-		return familyTerm(f.Type)
-	}
-	return term{}
-}
-
-// narrow leaves out the blocks at both ends of s that have no time in the filter's range.
-func (v *Views) narrow(ctx context.Context, f EventFilter, s span) (_ span, err error) {
-	first, last := s.first, s.last
-	if !f.Since.IsZero() {
-		err = v.db.QueryRowContext(ctx, "SELECT first FROM audit_highs WHERE time >= ? ORDER BY time LIMIT 1", f.Since.UnixMicro()).Scan(&first)
-	}
-	if !f.Until.IsZero() && err == nil {
-		err = v.db.QueryRowContext(ctx, "SELECT last FROM audit_lows WHERE time <= ? ORDER BY time DESC LIMIT 1", f.Until.UnixMicro()).Scan(&last)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
-		return span{0, -1}, nil
-	}
-	return span{max(first, s.first), min(last, s.last)}, err
-}
-
-// lookUp emits the events in s that the audit rows select, until emit returns false.
-func (v *Views) lookUp(ctx context.Context, f EventFilter, by term, s span, emit func(Event) bool) error {
+// lookUp emits the events in s whose headings pass f, until emit returns false.
+func (v *Views) lookUp(ctx context.Context, f EventFilter, s span, emit func(Event) bool) error {
 	for s.first <= s.last {
-		events, err := v.findRows(ctx, f, by, s, "")
+		headings, err := v.headings(ctx, f, s, forward)
 		if err != nil {
 			return err
 		}
-		for _, e := range events {
-			if e, err = v.fill(ctx, e); err != nil || !emit(e) {
+		for _, h := range headings {
+			if e, err := v.read(ctx, h); err != nil || !emit(e) {
 				return err
 			}
-			s.first = e.Index + 1
+			s.first = h.index + 1
 		}
-		if len(events) < f.Limit {
+		if len(headings) < f.Limit {
 			break
 		}
 	}
 	return nil
-}
-
-func (v *Views) findRows(ctx context.Context, f EventFilter, by term, s span, direction string) ([]Event, error) {
-	q, order := query{"SELECT idx, stream, version FROM audit WHERE idx BETWEEN ? AND ?", []any{s.first, s.last}}, "idx"
-	if by != (term{}) {
-		q, order = query{`SELECT idx, stream, version FROM audit_terms CROSS JOIN audit ON idx BETWEEN max(first, ?) AND min(last, ?)
-			WHERE term = ? AND last BETWEEN ? AND ?`, []any{s.first, s.last, by.String(), s.first, blockStart(s.last) + blockSize - 1}}, "last"+direction+", idx"
-	}
-	family, isFamily := strings.CutSuffix(f.Type, "*")
-	q.and(f.Stream != "", "stream = ?", f.Stream)
-	q.and(f.Execution != "", "stream = ?", execution.Stream(f.Execution))
-	q.and(f.Plan != "", "stream IN (SELECT stream FROM members WHERE plan = ?)", f.Plan)
-	q.and(isFamily, "substr(type, 1, ?) = ?", len(family), family)
-	q.and(f.Type != "" && !isFamily, "type = ?", f.Type)
-	q.and(f.Not != "", "substr(type, 1, ?) != ?", len(f.Not), f.Not)
-	q.and(f.Actor != "", "actor = ?", f.Actor)
-	q.and(!f.Since.IsZero(), "time >= ?", f.Since.Add(time.Microsecond-1).UnixMicro())
-	q.and(!f.Until.IsZero(), "time <= ?", f.Until.UnixMicro())
-	rows, err := v.db.QueryContext(ctx, q.text+" ORDER BY "+order+direction+" LIMIT ?", append(q.args, f.Limit)...)
-	return sqlite.Collect(rows, err, func(e *Event) error { return rows.Scan(&e.Index, &e.Stream, &e.Version) })
 }
 
 // scan reads s from the log in its order, and emits the events in the filter's

@@ -73,7 +73,6 @@ func (f *folder) fold(ctx context.Context, batch []Decoded) (update, error) {
 			f.warm.Add(s.stream, s.tip.Length, false, s)
 		}
 	}
-	u.stream = ""
 	f.audit.flush(u.rows)
 	movePlace(u.rows, last)
 	return u, u.err

@@ -70,13 +70,15 @@ func past[S, V any, A created[S]](ctx context.Context, v *Views, stream string, 
 }
 
 // lengthAt is how many events of the stream can have been there.
-func (v *Views) lengthAt(ctx context.Context, stream string, at Moment) (length int64, err error) {
+func (v *Views) lengthAt(ctx context.Context, stream string, at Moment) (int64, error) {
 	if !at.Time.IsZero() {
 		return eventstore.ToEnd, nil
 	} else if err := v.CatchUp(ctx); err != nil {
 		return 0, err
 	}
-	err = v.db.QueryRowContext(ctx, "SELECT coalesce((SELECT version + 1 FROM audit WHERE stream = ? AND idx <= ? ORDER BY idx DESC LIMIT 1), 0)",
-		stream, at.Index).Scan(&length)
-	return length, err
+	last, err := v.headings(ctx, EventFilter{Stream: stream, Limit: 1}, span{0, at.Index}, backward)
+	if len(last) == 0 {
+		return 0, err
+	}
+	return last[0].version + 1, err
 }

@@ -9,7 +9,7 @@ import (
 
 // tables lists all that the views hold.
 var tables = []*table{
-	placeTable, auditTable, termsTable, highsTable, lowsTable, blocksTable,
+	placeTable, auditTable, termsTable, highsTable, lowsTable,
 	executionsTable, labelsTable, agendaTable, approvalsTable, callsTable, plansTable, membersTable, runnersTable,
 }
 

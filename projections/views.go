@@ -26,7 +26,7 @@ import (
 
 // layout changes with the tables, or with what a summary holds. Views of
 // another layout are rebuilt.
-const layout = 9
+const layout = 10
 
 // MaxPage is the most rows that a query returns.
 const MaxPage = 1000
@@ -120,7 +120,7 @@ func (v *Views) prepare(ctx context.Context) error {
 	return nil
 }
 
-// findPlace reads the cursor, and makes sure that the log has the record before it.
+// findPlace reads the cursor, and makes sure that the log and the audit view have the record before it.
 func (v *Views) findPlace(ctx context.Context) error {
 	var found int
 	var last eventstore.Entry
@@ -143,7 +143,8 @@ func (v *Views) findPlace(ctx context.Context) error {
 	if sum := sha256.Sum256(bytes.Join(records, nil)); !bytes.Equal(sum[:], hash) {
 		return fmt.Errorf("they hold event %d, which the log does not have", v.cursor.Count-1)
 	}
-	return nil
+	_, err = readLastBlock(ctx, v.writer.conn, v.cursor.Count)
+	return err
 }
 
 // Close closes the views. The feed must have stopped.
@@ -180,7 +181,7 @@ func (v *Views) Apply(ctx context.Context, batch []eventstore.Entry) error {
 // advance runs do with a folder that stands where the tables do.
 func (v *Views) advance(ctx context.Context, do func(*folder) error) error {
 	if v.folder == nil {
-		audit, err := readAuditView(ctx, v.writer.conn)
+		audit, err := readAuditView(ctx, v.writer.conn, v.Cursor())
 		if err != nil {
 			return fmt.Errorf("read the views: %w", err)
 		}

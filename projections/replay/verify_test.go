@@ -280,15 +280,16 @@ func TestVerifyNamesTheTableAndStreamOfAChangedRow(t *testing.T) {
 	good, err := os.ReadFile(s.dir + "/views.db")
 	s.must(err)
 	for change, want := range map[string]struct{ stream, words string }{
-		"UPDATE executions SET status = 'failed' WHERE id = 'e7'":      {" e7", `table executions does not have the rows that the log gives, for id "e7"`},
-		"DELETE FROM executions WHERE id = 'e7'":                       {" e7", "table executions lacks a row"},
-		"INSERT INTO executions VALUES (999, 'x', 'done', NULL, '{}')": {"", `for id "x"`},
-		"DELETE FROM audit WHERE idx = 127":                            {" e7", "table audit "},
-		"UPDATE audit SET version = 1 - version WHERE idx IN (7, 127)": {" e7", "table audit "},
-		"UPDATE audit_terms SET first = first + 1 WHERE last = 511":    {"", "table audit_terms "},
-		"DELETE FROM audit_highs WHERE first = 256":                    {"", "table audit_highs "},
-		"UPDATE audit_lows SET last = 0":                               {"", "table audit_lows "},
-		"UPDATE audit_blocks SET position = x'00'":                     {"", "table audit_blocks "},
+		"UPDATE executions SET status = 'failed' WHERE id = 'e7'":                   {" e7", `table executions does not have the rows that the log gives, for id "e7"`},
+		"DELETE FROM executions WHERE id = 'e7'":                                    {" e7", "table executions lacks a row"},
+		"INSERT INTO executions VALUES (999, 'x', 'done', NULL, '{}')":              {"", `for id "x"`},
+		"DELETE FROM audit WHERE first = 256":                                       {"", "table audit lacks a row"},
+		"UPDATE audit SET headings = CAST(replace(headings, '-e7', '-e8') AS BLOB)": {"", `table audit does not have the rows that the log gives, for first "0"`},
+		"DELETE FROM audit_terms WHERE term = 'stream:execution-e7' AND first = 0":  {" e7", "table audit_terms "},
+		"UPDATE audit_terms SET first = 1 WHERE term LIKE 'actor:%' AND first = 0":  {"", "table audit_terms "},
+		"DELETE FROM audit_highs WHERE first = 256":                                 {"", "table audit_highs "},
+		"UPDATE audit_lows SET last = 0":                                            {"", "table audit_lows "},
+		"UPDATE audit SET position = x'00'":                                         {"", "table audit "},
 	} {
 		s.must(os.WriteFile(s.dir+"/views.db", good, 0o600))
 		db, err := sqlite.Connect(s.dir + "/views.db")
