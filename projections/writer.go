@@ -21,7 +21,7 @@ type writer struct {
 func newWriter(conn *sql.Conn) *writer {
 	w := &writer{conn, &sqlite.Prepared{On: conn}, map[*table]*sqlite.Bulk{}, map[*table]*sqlite.Bulk{}}
 	for _, t := range tables {
-		// A failure ends the transaction anyway. OR FAIL spares SQLite a journal to undo one statement with.
+		// A failure ends the transaction anyway. OR FAIL can spare SQLite a journal to undo one statement with.
 		w.puts[t] = sqlite.NewBulk(w.sql, fmt.Sprintf("INSERT OR FAIL INTO %s (%s)", t.name, strings.Join(t.columns, ", ")), len(t.columns), onConflict(t))
 		w.drops[t] = sqlite.NewBulk(w.sql, fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (", t.name, strings.Join(t.key, ", ")), len(t.key), ")")
 	}

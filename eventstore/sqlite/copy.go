@@ -20,16 +20,26 @@ func Copy(ctx context.Context, from eventstore.Reader, end int64, path string) (
 		if err != nil {
 			return err
 		}
-		for _, e := range batch {
-			if len(e.Record) > eventstore.MaxAppendBytes {
-				return fmt.Errorf("event %d is %w", e.Index, eventstore.ErrTooLarge)
-			} else if e.Index < end {
-				to.writer.add(e)
-			}
-		}
-		if err := Transact(ctx, to.writer.sql, func() error { return to.writer.insert.Flush(ctx) }); err != nil || batch[len(batch)-1].Index >= end {
+		if err := to.writer.transact(ctx, func() error { return to.writer.copy(ctx, batch, end) }); err != nil || batch[len(batch)-1].Index >= end {
 			return err
 		}
+	}
+	return nil
+}
+
+// copy queues the entries with an index below end, in their places.
+func (w *writer) copy(ctx context.Context, batch []eventstore.Entry, end int64) error {
+	for _, e := range batch {
+		if len(e.Record) > eventstore.MaxAppendBytes {
+			return fmt.Errorf("event %d is %w", e.Index, eventstore.ErrTooLarge)
+		} else if e.Index >= end {
+			continue
+		}
+		s, err := w.stream(ctx, e.Stream)
+		if err != nil {
+			return err
+		}
+		w.add(s, e)
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func OpenSnapshot(ctx context.Context, path string) (*Snapshot, error) {
 // ReadStream implements eventstore.Reader.
 func (s *Snapshot) ReadStream(ctx context.Context, stream string, from int64, limit int) ([][]byte, error) {
 	rows, err := s.db.QueryContext(ctx,
-		"SELECT record FROM events WHERE stream = ? AND version >= ? AND +idx < ? ORDER BY version LIMIT ?", stream, from, s.Count, limit)
+		"SELECT record "+ofStream+" AND version >= ? AND +idx < ? ORDER BY version LIMIT ?", stream, from, s.Count, limit)
 	return Collect(rows, err, func(record *[]byte) error { return rows.Scan(record) })
 }
 

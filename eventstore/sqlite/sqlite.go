@@ -19,15 +19,24 @@ import (
 // format is the layout of the file, kept in its user_version.
 const format = 1
 
+// Streams are numbered as they begin, so those that are in use lie together
+// in the index of events, and a commit writes few of its pages.
 const schema = `
+CREATE TABLE streams (
+	id   INTEGER PRIMARY KEY,
+	name TEXT NOT NULL UNIQUE
+);
 CREATE TABLE events (
 	idx     INTEGER PRIMARY KEY,
-	stream  TEXT NOT NULL,
+	stream  INTEGER NOT NULL,
 	version INTEGER NOT NULL,
 	record  TEXT NOT NULL,
 	UNIQUE (stream, version)
 );
 PRAGMA user_version = 1;`
+
+// ofStream selects the events of the stream whose name is its argument.
+const ofStream = "FROM events WHERE stream = (SELECT id FROM streams WHERE name = ?)"
 
 // A Store is an eventstore.Store. Its caller makes sure that no other process
 // writes the file.
@@ -97,13 +106,13 @@ func (s *Store) prepare(ctx context.Context) error {
 		return err
 	}
 	if s.readStream, err = s.readers.PrepareContext(ctx,
-		"SELECT record FROM events WHERE stream = ? AND version >= ? ORDER BY version LIMIT ?"); err != nil {
+		"SELECT record "+ofStream+" AND version >= ? ORDER BY version LIMIT ?"); err != nil {
 		return err
 	}
 	if s.writer, err = newWriter(ctx, s.readers); err != nil {
 		return err
 	}
-	count, err := s.writer.count(ctx)
+	count, err := s.writer.findEnd(ctx)
 	s.tail.Reset(count)
 	return err
 }
@@ -154,8 +163,9 @@ func readEntries(ctx context.Context, db *sql.DB, first, end int64, limit int) (
 	defer conn.Close()
 	const usualLimit = 2048
 	entries := make([]eventstore.Entry, 0, max(0, min(end-first, int64(limit), usualLimit)))
-	for row, err := range Rows(ctx, conn,
-		"SELECT idx, CAST(stream AS TEXT), version, CAST(record AS BLOB) FROM events WHERE idx >= ? AND idx < ? ORDER BY idx LIMIT ?", first, end, int64(limit)) {
+	// An event that no name leads to is not given as its stream's, so that a check of these entries finds it.
+	for row, err := range Rows(ctx, conn, `SELECT idx, iif(typeof(name) = 'text', name, '#' || stream), version, CAST(record AS BLOB)
+		FROM events LEFT JOIN streams ON id = stream WHERE idx >= ? AND idx < ? ORDER BY idx LIMIT ?`, first, end, int64(limit)) {
 		if err != nil {
 			return nil, err
 		}

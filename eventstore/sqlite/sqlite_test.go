@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -79,7 +80,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 func TestARowThatNoTreeWouldCoverIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log.db")
-	if _, err := open(t, path).writer.conn.ExecContext(t.Context(), "INSERT INTO events VALUES (-1, 's', 0, '{}')"); err != nil {
+	if _, err := open(t, path).writer.conn.ExecContext(t.Context(), "INSERT INTO events VALUES (-1, 1, 0, '{}')"); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "below 0") {
@@ -115,5 +116,43 @@ func TestAFileThatWasTakenAwayIsNotMadeAgain(t *testing.T) {
 	pinged := db.PingContext(t.Context())
 	if _, err := os.Stat(path); pinged == nil || err == nil {
 		t.Errorf("a new connection gave %v, and the file's stat %v; want both to fail", pinged, err)
+	}
+}
+
+func TestAStreamKeepsItsOwnEventsWhateverRowsAreLost(t *testing.T) {
+	for lost, want := range map[string]string{
+		"SELECT 1":                             "a b c b",
+		"DELETE FROM streams WHERE name = 'b'": "a #2 c b",
+		"DELETE FROM events WHERE idx = 1":     "a c b",
+	} {
+		path := filepath.Join(t.TempDir(), "log.db")
+		s := open(t, path)
+		add := func(stream string) {
+			var tip eventstore.Tip
+			records, err := s.ReadStream(t.Context(), stream, 0, 10)
+			for _, record := range records {
+				tip = tip.After(record)
+			}
+			if err := errors.Join(err, s.Append(t.Context(), stream, tip, [][]byte{[]byte(stream)})); err != nil {
+				t.Fatalf("%s: %v", lost, err)
+			}
+		}
+		add("a")
+		add("b")
+		_, err := s.writer.conn.ExecContext(t.Context(), lost)
+		if err := errors.Join(err, s.Close()); err != nil {
+			t.Fatal(err)
+		}
+		s = open(t, path)
+		add("c")
+		add("b")
+		var got []string
+		all, err := open(t, path).ReadAll(t.Context(), eventstore.Cursor{}, 10)
+		for _, e := range all {
+			got = append(got, e.Stream)
+		}
+		if strings.Join(got, " ") != want || err != nil {
+			t.Errorf("%s: the streams are %q, want %q: %v", lost, got, want, err)
+		}
 	}
 }

@@ -62,12 +62,14 @@ func (s *specimen) add(stream string, facts ...event.Data) *specimen {
 	if s.tips[stream] == nil {
 		s.tips[stream] = &eventstore.Tip{}
 	}
+	var id int64
+	s.must(s.db.QueryRow("INSERT INTO streams (name) VALUES (?) ON CONFLICT DO UPDATE SET name = name RETURNING id", stream).Scan(&id))
 	for _, fact := range facts {
 		data, err := event.Encode(fact)
 		r := eventstore.Record{Stream: stream, Type: fact.EventType(), Schema: event.Schema, Time: time.Unix(1.9e9, s.size*1000).UTC(), Actor: "admin", Request: "ABCDEFGHIJKLMNOP", Data: data}
 		stored, linkErr := s.tips[stream].Link(&r)
 		s.must(errors.Join(err, linkErr))
-		s.rows.Add(s.size, stream, r.Version, string(stored))
+		s.rows.Add(s.size, id, r.Version, string(stored))
 		s.size++
 	}
 	return s
@@ -165,7 +167,7 @@ func TestVerifyNamesThePlaceOfAChange(t *testing.T) {
 		"cut off":     {"DELETE FROM events WHERE idx > 9", "rolled_back@10", "rolled_back@10"},
 		"emptied":     {"DELETE FROM events", "log_missing@0", "log_missing@0"},
 		"moved far":   {"UPDATE events SET idx = 1 << 60 WHERE idx = 14", "gap@14", "forked@-1, gap@14"},
-		"before zero": {"INSERT INTO events VALUES (-1, 'access', 0, '{}')", "altered@-1", "altered@-1"},
+		"before zero": {"INSERT INTO events VALUES (-1, 99, 0, '{}')", "altered@-1", "altered@-1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSpecimen(t).interleave(3).seal()
@@ -176,10 +178,25 @@ func TestVerifyNamesThePlaceOfAChange(t *testing.T) {
 	}
 }
 
+func TestVerifyFindsEventsThatTheNameOfTheirStreamNoLongerLeadsTo(t *testing.T) {
+	for change, first := range map[string]int64{
+		"DELETE FROM streams WHERE name = 'execution-e2'":                          2,
+		"UPDATE streams SET id = 99 WHERE name = 'execution-e2'":                   2,
+		"UPDATE streams SET name = CAST(name AS BLOB) WHERE name = 'execution-e2'": 2,
+		"UPDATE events SET stream = 'execution-e2' WHERE idx = 14":                 14,
+	} {
+		s := newSpecimen(t).interleave(3).seal()
+		s.exec(change)
+		if r := s.verify(); !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Kind == Altered && f.place() == first }) {
+			t.Errorf("%s: %s", change, placesOf(r))
+		}
+	}
+}
+
 func TestVerifyFindsAStreamRewrittenWithAllItsHashes(t *testing.T) {
 	s := newSpecimen(t)
 	s.add("execution-a", legalRun("a", execution.Trace{Summary: "I dropped the table"})...).add("execution-b", legalRun("b", execution.Trace{})...).seal()
-	s.exec("DELETE FROM events WHERE stream = 'execution-a'")
+	s.exec("DELETE FROM events WHERE stream = (SELECT id FROM streams WHERE name = 'execution-a')")
 	s.size, s.tips = 0, map[string]*eventstore.Tip{}
 	s.add("execution-a", legalRun("a", execution.Trace{Summary: "all is well"})...)
 	s.finds("altered@3 a")
