@@ -2,10 +2,68 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/internal/dense"
 )
+
+// readEntries returns up to limit entries with an index from first, and below end.
+func readEntries(ctx context.Context, db *sql.DB, first, end int64, limit int) ([]eventstore.Entry, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	const usualLimit = 2048
+	entries := make([]eventstore.Entry, 0, max(0, min(end-first, int64(limit), usualLimit)))
+	ids := make([]int64, 0, cap(entries))
+	for row, err := range Rows(ctx, conn,
+		"SELECT idx, stream, version, CAST(record AS BLOB) FROM events WHERE idx >= ? AND idx < ? ORDER BY idx LIMIT ?", first, end, int64(limit)) {
+		if err != nil {
+			return nil, err
+		}
+		index, hasIndex := row[0].(int64)
+		id, _ := row[1].(int64) // no stream has 0
+		version, hasVersion := row[2].(int64)
+		record, _ := row[3].([]byte) // an empty one is damaged
+		if !hasIndex || !hasVersion {
+			return nil, fmt.Errorf("the row with idx %v has no version", row[0])
+		}
+		entries, ids = append(entries, eventstore.Entry{Index: index, Position: dense.Position(index), Version: version, Record: record}), append(ids, id)
+	}
+	names, err := readNames(ctx, conn, ids)
+	if err != nil {
+		return nil, err
+	}
+	for i, id := range ids {
+		entries[i].Stream = names[id]
+	}
+	return entries, nil
+}
+
+// readNames reads each stream's name once, where a join would for each event. An id that no
+// name leads to gets one that no record has, so that a check of its entries finds them.
+func readNames(ctx context.Context, conn *sql.Conn, ids []int64) (map[int64]string, error) {
+	list, err := json.Marshal(slices.Compact(slices.Sorted(slices.Values(ids))))
+	if err != nil {
+		return nil, err
+	}
+	names := map[int64]string{}
+	rows, err := conn.QueryContext(context.WithoutCancel(ctx),
+		"SELECT value, iif(typeof(name) = 'text', name, '#' || value) FROM json_each(?) LEFT JOIN streams ON streams.id = value AND value != 0", string(list))
+	_, err = Collect(rows, err, func(id *int64) error {
+		var name string
+		err := rows.Scan(id, &name)
+		names[*id] = name
+		return err
+	})
+	return names, err
+}
 
 // StreamEntries returns all of a stream with its places in the log, by version.
 func (s *Snapshot) StreamEntries(ctx context.Context, stream string) ([]eventstore.Entry, error) {

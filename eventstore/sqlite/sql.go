@@ -34,6 +34,23 @@ func Transact(ctx context.Context, conn Executor, write func() error) error {
 	return err
 }
 
+// Collect reads and closes the rows of a query that returned err.
+func Collect[T any](rows *sql.Rows, err error, scan func(*T) error) ([]T, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var item T
+		if err := scan(&item); err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, rows.Err()
+}
+
 // Rows yields the rows of a query, each in the same slice. It goes to the driver
 // itself, since on a large table package sql would cost as much as SQLite.
 func Rows(ctx context.Context, conn *sql.Conn, query string, args ...int64) iter.Seq2[[]any, error] {

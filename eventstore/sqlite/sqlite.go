@@ -154,50 +154,6 @@ func (s *Store) ReadAll(ctx context.Context, from eventstore.Cursor, limit int) 
 	return readEntries(ctx, s.readers, next, count, limit)
 }
 
-// readEntries returns up to limit entries with an index from first, and below end.
-func readEntries(ctx context.Context, db *sql.DB, first, end int64, limit int) ([]eventstore.Entry, error) {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	const usualLimit = 2048
-	entries := make([]eventstore.Entry, 0, max(0, min(end-first, int64(limit), usualLimit)))
-	// An event that no name leads to is not given as its stream's, so that a check of these entries finds it.
-	for row, err := range Rows(ctx, conn, `SELECT idx, iif(typeof(name) = 'text', name, '#' || stream), version, CAST(record AS BLOB)
-		FROM events LEFT JOIN streams ON id = stream WHERE idx >= ? AND idx < ? ORDER BY idx LIMIT ?`, first, end, int64(limit)) {
-		if err != nil {
-			return nil, err
-		}
-		index, hasIndex := row[0].(int64)
-		stream, hasStream := row[1].(string)
-		version, hasVersion := row[2].(int64)
-		record, _ := row[3].([]byte) // an empty one is damaged
-		if !hasIndex || !hasStream || !hasVersion {
-			return nil, fmt.Errorf("the row with idx %v has no stream and version", row[0])
-		}
-		entries = append(entries, eventstore.Entry{Index: index, Position: dense.Position(index), Stream: stream, Version: version, Record: record})
-	}
-	return entries, nil
-}
-
-// Collect reads and closes the rows of a query that returned err.
-func Collect[T any](rows *sql.Rows, err error, scan func(*T) error) ([]T, error) {
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		var item T
-		if err := scan(&item); err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, rows.Err()
-}
-
 // Head implements eventstore.Store.
 func (s *Store) Head(context.Context) (eventstore.Position, error) {
 	count := s.tail.Count()
