@@ -4,24 +4,36 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+
+	"golang.org/x/sys/unix"
 )
+
+// A fileID tells a file from another that has taken its path.
+type fileID struct{ device, inode uint64 }
+
+func stat(path string) (_ fileID, size int64, _ error) {
+	var s unix.Stat_t
+	if err := unix.Stat(path, &s); err != nil {
+		return fileID{}, 0, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return fileID{uint64(s.Dev), s.Ino}, s.Size, nil //nolint:unconvert // it has another type on macOS
+}
 
 // Intact looks whether the files are still the ones that were opened, since SQLite
 // goes on committing to deleted ones. Once they are not, the store fails for good.
 func (s *Store) Intact() error {
 	before := s.size.Load()
-	file, err := os.Stat(s.path)
-	wal, walErr := os.Stat(s.path + "-wal")
+	file, size, err := stat(s.path)
+	wal, walErr := identify(s.path + "-wal")
 	switch {
 	case errors.Is(errors.Join(err, walErr), fs.ErrNotExist):
 		s.lost.Store(true)
 	case err != nil || walErr != nil:
 	// An older copy that was written over the log is shorter.
-	case !os.SameFile(s.file, file) || !os.SameFile(s.wal, wal) || file.Size() < before:
+	case file != s.file || wal != s.wal || size < before:
 		s.lost.Store(true)
 	default:
-		s.size.CompareAndSwap(before, file.Size())
+		s.size.CompareAndSwap(before, size)
 	}
 	return s.lostError()
 }

@@ -42,7 +42,7 @@ const ofStream = "FROM events WHERE stream = (SELECT id FROM streams WHERE name 
 // writes the file.
 type Store struct {
 	path       string
-	file, wal  os.FileInfo
+	file, wal  fileID
 	readers    *sql.DB
 	readStream *sql.Stmt
 	writer     *writer
@@ -98,11 +98,12 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := s.readers.QueryRowContext(ctx, "SELECT count(*) FROM events WHERE idx < 0").Scan(&strays); err != nil || strays > 0 {
 		return cmp.Or(err, fmt.Errorf("%d rows of the table events have an idx below 0, which Turnlog never writes; find out who did, and delete them", strays))
 	}
-	if s.file, err = os.Stat(s.path); err != nil {
+	var size int64
+	if s.file, size, err = stat(s.path); err != nil {
 		return err
 	}
-	s.size.Store(s.file.Size())
-	if s.wal, err = os.Stat(s.path + "-wal"); err != nil {
+	s.size.Store(size)
+	if s.wal, err = identify(s.path + "-wal"); err != nil {
 		return err
 	}
 	if s.readStream, err = s.readers.PrepareContext(ctx,
