@@ -68,7 +68,7 @@ func Connect(path string, pragmas ...string) (*sql.DB, error) {
 
 // Open opens the log at an absolute path, and creates it if it is not there.
 func Open(ctx context.Context, path string) (*Store, error) {
-	db, err := Connect(path, "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(10000)")
+	db, err := Connect(path, "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(2000)")
 	if err != nil {
 		return nil, err
 	}
