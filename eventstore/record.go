@@ -70,7 +70,7 @@ func (t Tip) prev() string {
 	if t.Length == 0 {
 		return ""
 	}
-	return hex.EncodeToString(t.Hash[:])
+	return string(hex.AppendEncode(make([]byte, 0, 2*sha256.Size), t.Hash[:]))
 }
 
 // precedes is prev == t.prev(), with no allocation.

@@ -79,7 +79,11 @@ func New(config Config) http.Handler {
 
 var jsonFormat = huma.Format{
 	Marshal: func(w io.Writer, v any) error {
-		return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), v, json.Deterministic(true))
+		if err := json.MarshalWrite(w, v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)); err != nil {
+			return err
+		}
+		_, err := io.WriteString(w, "\n")
+		return err
 	},
 	Unmarshal: func(data []byte, v any) error { return json.Unmarshal(data, v) },
 }
