@@ -266,6 +266,24 @@ func TestAnEvictedAggregateIsLoadedAgain(t *testing.T) {
 	}
 }
 
+func TestEndedExecutionsPushNoOtherOutOfTheCache(t *testing.T) {
+	f := setUp(t)
+	f.create("e", "http://127.0.0.1:1", 1)
+	const ended = warmStreams/16 + 10
+	for i := range ended {
+		id := fmt.Sprint("other", i)
+		f.create(id, "http://127.0.0.1:1", 1)
+		_, err := f.Cancel(t.Context(), f.admin, id, "")
+		f.must(err)
+	}
+	if _, kept := f.executions.idle.Peek(execution.Stream("e")); !kept || f.executions.idle.Len() >= ended {
+		t.Errorf("%d streams are cached, and the one that goes on: %v", f.executions.idle.Len(), kept)
+	}
+	if view, err := f.Execution(t.Context(), "other0"); err != nil || view.Status != execution.StatusCanceled {
+		t.Errorf("the first to end is %s: %v", view.Status, err)
+	}
+}
+
 func TestTheClockTellsSleepFromTimePassing(t *testing.T) {
 	c := newClock(nil)
 	now := c.now()

@@ -36,10 +36,12 @@ func TestPagesHoldExactlyWhatReadingEveryEventFinds(t *testing.T) {
 	store := must(sqlite.Open(ctx, t.TempDir()+"/log.db"))
 	defer store.Close()
 	var all []*eventstore.Record
-	for _, id := range []string{"a", "b", "c"} {
-		var tip eventstore.Tip
+	tips := map[string]eventstore.Tip{}
+	for len(all) < size {
+		id := pick("a", "b", "c", fmt.Sprint("from", len(all)/400))
+		tip := tips[id]
 		var records [][]byte
-		for len(records) < size/3 {
+		for range min(1+random.IntN(30), size-len(all)) {
 			r := &eventstore.Record{Stream: "execution-" + id, Type: rarely("recovery.x", pick("turn.started", "turn.finished", "turnip", "tool.called")),
 				Actor: rarely("carol", pick("alice", "bob")), Time: second(len(all) + random.IntN(60)), Data: fmt.Appendf(nil, `{"n":"%s"}`, rarely("Needle", "hay"))}
 			if random.IntN(500) == 0 {
@@ -47,7 +49,8 @@ func TestPagesHoldExactlyWhatReadingEveryEventFinds(t *testing.T) {
 			}
 			all, records = append(all, r), append(records, must(tip.Link(r)))
 		}
-		must(0, store.Append(ctx, "execution-"+id, eventstore.Tip{}, records))
+		must(0, store.Append(ctx, "execution-"+id, tips[id], records))
+		tips[id] = tip
 	}
 
 	path := t.TempDir() + "/views.db"
@@ -67,6 +70,8 @@ func TestPagesHoldExactlyWhatReadingEveryEventFinds(t *testing.T) {
 	}
 	defer v.Close()
 	must(0, v.Fill(ctx))
+	must(v.db.ExecContext(ctx, "INSERT INTO members VALUES ('p', 1, 'execution-from1'), ('p', 2, 'execution-from3'), ('p', 3, 'execution-c')"))
+	inPlan := []string{"execution-from1", "execution-from3", "execution-c"}
 
 	sometime := func() (at time.Time) {
 		if random.IntN(2) == 0 {
@@ -74,13 +79,15 @@ func TestPagesHoldExactlyWhatReadingEveryEventFinds(t *testing.T) {
 		}
 		return at
 	}
-	for range 400 {
-		f := EventFilter{Execution: pick("", "", "", "b", "none"), Actor: pick("", "", "carol", "bob", "none"), Text: pick("", "neeDLE", "hay", "alice"),
+	for range 800 {
+		f := EventFilter{Execution: pick("", "", "", "b", "from1", "none"), Plan: pick("", "", "p"), Not: pick("", "", "turn."),
+			Actor: pick("", "", "carol", "bob", "none"), Text: pick("", "neeDLE", "hay", "alice"),
 			Type: pick("", "", "recovery.*", "turn.*", "recovery.x", "turn.started", "turn*", "turn.f*", "none"), Since: sometime(), Until: sometime(), Limit: 1 + random.IntN(300)}
 		var want, got []int64
 		for i, r := range all {
 			prefix, isFamily := strings.CutSuffix(f.Type, "*")
 			if (f.Execution == "" || r.Stream == "execution-"+f.Execution) && (f.Actor == "" || r.Actor == f.Actor) &&
+				(f.Plan == "" || slices.Contains(inPlan, r.Stream)) && (f.Not == "" || !strings.HasPrefix(r.Type, f.Not)) &&
 				(f.Type == "" || r.Type == f.Type || isFamily && strings.HasPrefix(r.Type, prefix)) &&
 				!r.Time.Before(f.Since) && (f.Until.IsZero() || !r.Time.After(f.Until)) && bytes.Contains(bytes.ToLower(r.Data), []byte(strings.ToLower(f.Text))) {
 				want = append(want, int64(i))
@@ -95,6 +102,16 @@ func TestPagesHoldExactlyWhatReadingEveryEventFinds(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Fatalf("%+v:\n got %v\nwant %v", f, got, want)
+		} else if f.Text != "" {
+			continue
+		}
+		f.Before, got = new(int64(random.IntN(size+10))), nil
+		want = slices.DeleteFunc(want, func(i int64) bool { return i >= *f.Before })
+		for _, e := range must(v.LastEvents(ctx, f)) {
+			got = append(got, e.Index)
+		}
+		if want = want[max(0, len(want)-f.Limit):]; !slices.Equal(got, want) {
+			t.Fatalf("the last of %+v, before %d:\n got %v\nwant %v", f, *f.Before, got, want)
 		}
 	}
 }

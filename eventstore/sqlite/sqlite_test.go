@@ -156,3 +156,15 @@ func TestAStreamKeepsItsOwnEventsWhateverRowsAreLost(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAppendToAReplacedWALIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log.db")
+	s := open(t, path)
+	content, err := os.ReadFile(path + "-wal")
+	if err := errors.Join(err, s.Intact(), os.WriteFile(path+"-copy", content, 0o600), os.Rename(path+"-copy", path+"-wal")); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Append(t.Context(), "s", eventstore.Tip{}, [][]byte{[]byte("lost")}); err == nil || !strings.Contains(err.Error(), "replaced") {
+		t.Errorf("Append: %v", err)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"sync"
@@ -222,4 +223,43 @@ func TestTheTransportTakesWhatIsLargeOrProxiedAndChecksHeaders(t *testing.T) {
 	if complete(t, proxied, other.url, "g"); target.Load() != other.url {
 		t.Errorf("the proxy was asked for %s", target.Load())
 	}
+}
+
+func TestEachAgentOfOneURLGetsItsOwnHeadersEitherWay(t *testing.T) {
+	heads := make(chan *http.Request, 1)
+	s, d := serve(t, func(c net.Conn, r *http.Request) bool {
+		heads <- r
+		return saying(answer("", done), true)(c, r)
+	}), newDriver(4)
+	defer d.Close()
+	for _, key := range []string{"one", "Content-Length: 0", "", "one"} {
+		headers := map[string]string{}
+		if key != "" {
+			headers["Key"], headers["User-Agent"] = key, key
+		}
+		var ways []string
+		for _, goal := range []string{"g", strings.Repeat("g", smallRequest)} {
+			c := &agent.Call{Agent: execution.Agent{URL: s.url + "?a=b", Headers: headers}, Request: agent.Request{Goal: goal}}
+			if result := d.Call(t.Context(), c); result.Error != nil {
+				t.Fatal(result.Error)
+			}
+			r := <-heads
+			if r.Header.Get("Key") != key || r.ContentLength != int64(len(c.LineWithCallback())) {
+				t.Errorf("for the key %q it got %v", key, r.Header)
+			}
+			r.Header.Del("Content-Length")
+			ways = append(ways, fmt.Sprint(r.Method, r.Host, r.RequestURI, r.Header))
+		}
+		if ways[0] != ways[1] {
+			t.Errorf("the direct way sends %s, and the transport %s", ways[0], ways[1])
+		}
+	}
+}
+
+func TestAnAgentBehindTLSIsCalledWithIt(t *testing.T) {
+	s, d := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, done) })), newDriver(4)
+	defer s.Close()
+	defer d.Close()
+	d.transport.TLSClientConfig = s.Client().Transport.(*http.Transport).TLSClientConfig
+	complete(t, d, s.URL, "g")
 }
