@@ -238,9 +238,10 @@ func (r *repository[S, A]) link(records [][]byte, p part, stream string, tip *ev
 		if err != nil {
 			return nil, fault.New(fault.Invalid, "cannot record %s: %v", fact.EventType(), err)
 		}
-		if records = append(records, data); r.appending != nil {
+		if r.appending != nil {
 			r.appending(record, fact)
 		}
+		records = append(records, data)
 	}
 	return records, nil
 }
@@ -289,12 +290,12 @@ func (r *repository[S, A]) acquire(name string) *stream[S] {
 
 func (r *repository[S, A]) release(name string, s *stream[S]) {
 	length := s.tip.Length
-	work, mayEnd := any(s.state).(interface{ Ended() bool })
+	work, mayEnd := any(s.state).(interface{ HasEnded() bool })
 	s.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s.users--; s.users == 0 {
 		delete(r.busy, name)
-		r.idle.Add(name, length, mayEnd && work.Ended(), s)
+		r.idle.Add(name, length, mayEnd && work.HasEnded(), s)
 	}
 }

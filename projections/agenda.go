@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
@@ -100,8 +101,12 @@ func (v *Views) Stirred(ctx context.Context, after int64) (ids []string, upTo in
 			}
 		}
 	}
+	list, err := json.Marshal(grown, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, after, err
+	}
 	ids, err = v.ids(ctx, `SELECT id FROM agenda WHERE awaits != '' AND rank > ?
-		UNION SELECT id FROM agenda WHERE awaits != '' AND awaits IN (SELECT value FROM json_each(?))`, after, new(rows).json(grown))
+		UNION SELECT id FROM agenda WHERE awaits != '' AND awaits IN (SELECT value FROM json_each(?))`, after, string(list))
 	return ids, upTo, err
 }
 

@@ -95,7 +95,8 @@ func (a *auditView) add(out *rows, e *Decoded) {
 	}
 	a.position = e.Entry.Position
 	a.open.add(heading{index, e.Entry.Version, r.Time.UnixMicro(), e.Entry.Stream, r.Type, r.Actor}, func(t term) {
-		if out.stream = ""; t == streamTerm(e.Entry.Stream) {
+		out.stream = ""
+		if t == streamTerm(e.Entry.Stream) {
 			out.stream = e.Entry.Stream
 		}
 		out.put(termsTable, t.String(), blockStart(index))
@@ -110,7 +111,8 @@ func (a *auditView) putBlock(out *rows) {
 func (a *auditView) closeBlock(out *rows) {
 	a.putBlock(out)
 	b := a.open
-	if a.open = newBlock(); b.high > a.high {
+	a.open = newBlock()
+	if b.high > a.high {
 		a.high = b.high
 		out.put(highsTable, b.high, blockStart(b.last.index))
 	}

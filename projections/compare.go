@@ -165,7 +165,8 @@ func (s *Snapshot) rows(ctx context.Context, t *table) iter.Seq2[[]any, error] {
 		for row, err := range all {
 			if err == nil {
 				rank, isIndex := row[at].(int64)
-				if row[at] = nil; isIndex {
+				row[at] = nil
+				if isIndex {
 					row[at] = streams[rank]
 				}
 			}

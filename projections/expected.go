@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/eventstore"
 )
 
@@ -26,11 +27,24 @@ type streamPlace struct {
 
 type expectation struct {
 	record *eventstore.Record
-	fact   event.Data
+	fact   event.Data // nil unless it readsBack
+}
+
+// readsBack reports whether a fact gives the same rows as its JSON would, whatever it holds. Those
+// with a spec or raw JSON need not: an empty list, for one, is stored as none.
+func readsBack(fact event.Data) bool {
+	switch fact.(type) {
+	case *execution.TurnStarted, *execution.TurnFinished:
+		return true
+	}
+	return false
 }
 
 // Expect takes a linked record that may be about to enter the log, and the fact in it. It is safe for concurrent use.
 func (v *Views) Expect(r *eventstore.Record, fact event.Data) {
+	if !readsBack(fact) {
+		fact = nil
+	}
 	x := &v.expected
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -40,29 +54,32 @@ func (v *Views) Expect(r *eventstore.Record, fact event.Data) {
 	x.records[streamPlace{r.Stream, r.Version}] = expectation{r, fact}
 }
 
-// take forgets what was expected in an entry's place, and reports whether the entry is that.
-func (x *expected) take(e eventstore.Entry) (_ expectation, came bool) {
+// take forgets what was expected in an entry's place, and returns it if the entry is that.
+func (x *expected) take(e eventstore.Entry) expectation {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	at := streamPlace{e.Stream, e.Version}
 	found, ok := x.records[at]
-	if ok {
-		delete(x.records, at)
-		x.bytes -= len(found.record.Stored())
+	if !ok {
+		return expectation{}
 	}
-	return found, ok && bytes.Equal(found.record.Stored(), e.Record)
+	delete(x.records, at)
+	x.bytes -= len(found.record.Stored())
+	if !bytes.Equal(found.record.Stored(), e.Record) {
+		return expectation{}
+	}
+	return found
 }
 
 // decode gives what Decode would.
 func (x *expected) decode(batch []eventstore.Entry) []Decoded {
 	decoded := make([]Decoded, len(batch))
 	for i, entry := range batch {
-		if found, came := x.take(entry); came {
-			decoded[i] = Decoded{Entry: entry, Record: found.record, Fact: found.fact}
-			decoded[i].kind, decoded[i].Unknown = findKind(entry.Stream)
-		} else {
-			decoded[i] = decodeFact(entry, eventstore.Decode(entry.Record))
+		known := x.take(entry)
+		if known.record == nil {
+			known.record = eventstore.Decode(entry.Record)
 		}
+		decoded[i] = decodeFact(entry, known.record, known.fact)
 	}
 	return decoded
 }

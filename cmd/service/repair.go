@@ -16,7 +16,7 @@ import (
 func Rebuild(ctx context.Context, folder *datadir.Lock, c Config) (events int64, err error) {
 	s := newService(folder, c)
 	s.afresh = "it was asked for"
-	if err := s.run(ctx, s.expectLog, s.openLog, s.openSeal, s.expectWhole, s.openViews, s.openCommands, s.recordRecoveries, s.fillViews, s.sealFirst); err != nil {
+	if err := s.run(ctx, s.expectLog, s.openLog, s.openSeal, s.expectWhole, s.openCommands, s.openViews, s.recordRecoveries, s.fillViews, s.sealFirst); err != nil {
 		return 0, err
 	}
 	return s.found, s.Close()
@@ -50,7 +50,7 @@ func AcceptLoss(ctx context.Context, folder *datadir.Lock, c Config, actor, reas
 		}
 		return err
 	}
-	if err := s.run(ctx, s.openLog, s.openSeal, find, s.openViews, s.openCommands, s.recordRecoveries, s.fillViews, accept, s.ensureAdmin, s.fillViews, s.sealFirst); err != nil {
+	if err := s.run(ctx, s.openLog, s.openSeal, find, s.openCommands, s.openViews, s.recordRecoveries, s.fillViews, accept, s.ensureAdmin, s.fillViews, s.sealFirst); err != nil {
 		return loss, err
 	}
 	return loss, s.Close()

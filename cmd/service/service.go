@@ -73,7 +73,7 @@ func Start(ctx context.Context, folder *datadir.Lock, c Config) (*Service, error
 	s := newService(folder, c)
 	if err := s.run(ctx,
 		expectFiles, s.openSources, s.expectLog, s.openLog, s.openSeal, s.expectWhole,
-		s.openViews, s.openCommands, s.recordRecoveries, s.sealFirst, s.ensureAdmin,
+		s.openCommands, s.openViews, s.recordRecoveries, s.sealFirst, s.ensureAdmin,
 		s.followLog, s.keepSealed, s.listen, s.startNotifying, s.serveHTTP, s.startWork,
 	); err != nil {
 		return nil, err
@@ -130,7 +130,8 @@ func (s *Service) openCommands(ctx context.Context) (err error) {
 	s.commands = commands.New(commands.Config{
 		Store: s.store, Blobs: s.log.Blobs, Key: key, Node: node, Host: s.identity.Host, LeaseTTL: c.LeaseTTL,
 		Agents: c.File.Agents, Secrets: c.File.Secrets(os.Environ()), Policy: c.File.Policy, Place: c.place(string(s.folder.Folder)), Environ: os.Environ(),
-		Forge: s.forge, HasWebhookCI: c.File.HasWebhookCI(), Survey: s.survey, Appending: s.views.Expect,
+		Forge: s.forge, HasWebhookCI: c.File.HasWebhookCI(), Survey: s.survey,
+		Appending: func(r *eventstore.Record, fact event.Data) { s.views.Expect(r, fact) }, // they are opened next
 	})
 	if shared, ok := s.log.Store.(eventstore.Shared); ok {
 		shared.Observe(s.commands.Observe)

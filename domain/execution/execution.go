@@ -80,9 +80,6 @@ func (s *State) Evolve(m event.Meta, data event.Data) {
 // Exists reports whether the execution has been created.
 func (s *State) Exists() bool { return s.spec != nil }
 
-// Ended reports whether it has an end, which a person may yet take back.
-func (s *State) Ended() bool { return s.ended != nil }
-
 // NotFound is the refusal for an id that no execution has.
 func NotFound(id string) error {
 	return fault.New(fault.NotFound, "no execution has the id %.140q; `turnlog status` lists them", id)

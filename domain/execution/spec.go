@@ -74,6 +74,11 @@ type Approvals struct {
 	ForeignHooks string        `json:"foreign_hooks,omitempty" enum:"fail,continue"`
 }
 
+// IsZero takes an empty list for none, so that a spec encodes the same before and after it is stored.
+func (a Approvals) IsZero() bool {
+	return a.Mode == "" && a.Hold == nil && a.Expire == 0 && len(a.Presets) == 0 && len(a.Rules) == 0 && a.ForeignHooks == ""
+}
+
 // What follows when somebody else's hook blocks a call.
 const (
 	ForeignHooksFail     = "fail"

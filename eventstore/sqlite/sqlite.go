@@ -2,7 +2,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -17,7 +16,7 @@ import (
 )
 
 // format is the layout of the file, kept in its user_version.
-const format = 1
+const format = 2
 
 // Streams are numbered as they begin, so those that are in use lie together
 // in the index of events, and a commit writes few of its pages.
@@ -33,7 +32,7 @@ CREATE TABLE events (
 	record  TEXT NOT NULL,
 	UNIQUE (stream, version)
 );
-PRAGMA user_version = 1;`
+PRAGMA user_version = 2;`
 
 // ofStream selects the events of the stream whose name is its argument.
 const ofStream = "FROM events WHERE stream = (SELECT id FROM streams WHERE name = ?)"
@@ -93,10 +92,8 @@ func (s *Store) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	// A stream would have such a row, and no tree.
-	var strays int
-	if err := s.readers.QueryRowContext(ctx, "SELECT count(*) FROM events WHERE idx < 0").Scan(&strays); err != nil || strays > 0 {
-		return cmp.Or(err, fmt.Errorf("%d rows of the table events have an idx below 0, which Turnlog never writes; find out who did, and delete them", strays))
+	if err := checkRows(ctx, s.readers); err != nil {
+		return err
 	}
 	var size int64
 	if s.file, size, err = stat(s.path); err != nil {
@@ -118,10 +115,31 @@ func (s *Store) prepare(ctx context.Context) error {
 	return err
 }
 
+// checkRows refuses a file whose streams would mislead without a sign.
+func checkRows(ctx context.Context, db *sql.DB) error {
+	var strays, unnamed int64
+	// Ids count from 1 with no gap. In SQLite's order, numbers come before any text.
+	err := db.QueryRowContext(ctx, `SELECT (SELECT count(*) FROM events WHERE idx < 0),
+		max((SELECT coalesce(max(id), 0) FROM streams), (SELECT coalesce(max(stream), 0) FROM events WHERE stream < '')) - (SELECT count(*) FROM streams)`).Scan(&strays, &unnamed)
+	switch {
+	case err != nil:
+		return err
+	case strays > 0: // a stream would have such a row, and no tree
+		return fmt.Errorf("%d rows of the table events have an idx below 0, which Turnlog never writes; find out who did, and delete them", strays)
+	case unnamed > 0: // their streams would seem new, and their work run again
+		return fmt.Errorf("the table streams lacks %d rows, which Turnlog never deletes; find out who did, and restore a backup, "+
+			"or put each back with the id that its events have and the name that is in their records", unnamed)
+	}
+	return nil
+}
+
 // formatOf returns 0 for a file that is no log yet.
 func formatOf(ctx context.Context, db *sql.DB) (found int, err error) {
-	if err = db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found); err == nil && found > format {
+	switch err = db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found); {
+	case found > format:
 		err = fmt.Errorf("it has format %d, and this Turnlog knows up to %d; upgrade Turnlog", found, format)
+	case found != format && found != 0:
+		err = fmt.Errorf("it has format %d, which no release has written; open it with the build that wrote it, or use another data folder", found)
 	}
 	return found, err
 }

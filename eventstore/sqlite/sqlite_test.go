@@ -67,14 +67,16 @@ func TestAFullDiskFailsTheAppendAndLeavesNoGap(t *testing.T) {
 	}
 }
 
-func TestANewerFormatIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "log.db")
-	s := open(t, path)
-	if _, err := s.writer.conn.ExecContext(t.Context(), "PRAGMA user_version = 99"); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "upgrade Turnlog") {
-		t.Errorf("Open: %v", err)
+func TestAnotherFormatIsRefused(t *testing.T) {
+	for other, want := range map[int]string{1: "no release", 99: "upgrade Turnlog"} {
+		path := filepath.Join(t.TempDir(), "log.db")
+		s := open(t, path)
+		if _, err := s.writer.conn.ExecContext(t.Context(), fmt.Sprint("PRAGMA user_version = ", other)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("Open: %v", err)
+		}
 	}
 }
 
@@ -119,40 +121,34 @@ func TestAFileThatWasTakenAwayIsNotMadeAgain(t *testing.T) {
 	}
 }
 
-func TestAStreamKeepsItsOwnEventsWhateverRowsAreLost(t *testing.T) {
-	for lost, want := range map[string]string{
-		"SELECT 1":                             "a b c b",
-		"DELETE FROM streams WHERE name = 'b'": "a #2 c b",
-		"DELETE FROM events WHERE idx = 1":     "a c b",
+func TestALogThatHasLostTheNameOfAStreamIsRefused(t *testing.T) {
+	for lost, refused := range map[string]bool{
+		"DELETE FROM streams WHERE name = 'a'": true,
+		"DELETE FROM streams WHERE name = 'b'": true,
+		"DELETE FROM events WHERE idx = 1":     false,
 	} {
 		path := filepath.Join(t.TempDir(), "log.db")
 		s := open(t, path)
-		add := func(stream string) {
-			var tip eventstore.Tip
-			records, err := s.ReadStream(t.Context(), stream, 0, 10)
-			for _, record := range records {
-				tip = tip.After(record)
-			}
-			if err := errors.Join(err, s.Append(t.Context(), stream, tip, [][]byte{[]byte(stream)})); err != nil {
-				t.Fatalf("%s: %v", lost, err)
-			}
+		add := func(stream string) error {
+			return s.Append(t.Context(), stream, eventstore.Tip{}, [][]byte{[]byte(stream)})
 		}
-		add("a")
-		add("b")
-		_, err := s.writer.conn.ExecContext(t.Context(), lost)
-		if err := errors.Join(err, s.Close()); err != nil {
+		err := errors.Join(add("a"), add("b"))
+		_, loseErr := s.writer.conn.ExecContext(t.Context(), lost)
+		if err := errors.Join(err, loseErr, s.Close()); err != nil {
 			t.Fatal(err)
 		}
-		s = open(t, path)
-		add("c")
-		add("b")
-		var got []string
-		all, err := open(t, path).ReadAll(t.Context(), eventstore.Cursor{}, 10)
-		for _, e := range all {
-			got = append(got, e.Stream)
+		if refused {
+			if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "streams lacks 1 rows") {
+				t.Errorf("%s: %v", lost, err)
+			}
+			continue
 		}
-		if strings.Join(got, " ") != want || err != nil {
-			t.Errorf("%s: the streams are %q, want %q: %v", lost, got, want, err)
+		// A stream whose events are all lost keeps its id.
+		s = open(t, path)
+		err = errors.Join(add("c"), add("b"))
+		all, readErr := open(t, path).ReadAll(t.Context(), eventstore.Cursor{}, 10)
+		if err := errors.Join(err, readErr); err != nil || len(all) != 3 || all[1].Stream != "c" || all[2].Stream != "b" {
+			t.Errorf("%s: %v, %v", lost, all, err)
 		}
 	}
 }

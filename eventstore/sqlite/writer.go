@@ -51,9 +51,7 @@ func (w *writer) close() error { return errors.Join(w.sql.Close(), w.conn.Close(
 
 // findEnd reads where the log goes on, and returns how many events it has.
 func (w *writer) findEnd(ctx context.Context) (count int64, err error) {
-	// No id is given again while an event has it, even if its stream's row is gone.
-	err = w.conn.QueryRowContext(ctx, "SELECT ("+countEvents+`), max((SELECT coalesce(max(id), 0) FROM streams),
-		(SELECT coalesce(CAST(max(stream) AS INTEGER), 0) FROM events WHERE stream < 1 << 62))`).Scan(&count, &w.lastID)
+	err = w.conn.QueryRowContext(ctx, "SELECT ("+countEvents+"), coalesce(max(id), 0) FROM streams").Scan(&count, &w.lastID)
 	w.unsure = err != nil
 	return count, err
 }
@@ -74,7 +72,8 @@ func (w *writer) write(ctx context.Context, next int64, group []*dense.Call) ([]
 			for i, record := range call.Records {
 				e := eventstore.Entry{Index: next, Position: dense.Position(next), Stream: call.Stream, Version: call.Tip.Length + int64(i), Record: record}
 				entries, next = append(entries, e), next+1
-				if w.add(s, e); i == len(call.Records)-1 {
+				w.add(s, e)
+				if i == len(call.Records)-1 {
 					s.tip = eventstore.Tip{Length: e.Version}.After(record)
 				}
 			}
