@@ -34,7 +34,7 @@ type expectation struct {
 // with a spec or raw JSON need not: an empty list, for one, is stored as none.
 func readsBack(fact event.Data) bool {
 	switch fact.(type) {
-	case *execution.TurnStarted, *execution.TurnFinished:
+	case *execution.TurnStarted, *execution.TurnFinished, *execution.LeaseAcquired, *execution.Ended:
 		return true
 	}
 	return false

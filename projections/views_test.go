@@ -91,7 +91,11 @@ func TestNewWorkIsHeldBackOnlyWhileTheViewsAreSwamped(t *testing.T) {
 		records = append(records, must(tip.Link(&eventstore.Record{
 			Stream: execution.Stream("busy"), Type: fact.EventType(), Schema: event.Schema, Data: must(event.Encode(fact))})))
 	}
-	must(0, store.Append(t.Context(), execution.Stream("busy"), eventstore.Tip{}, records))
+	var end eventstore.Tip
+	for part := range slices.Chunk(records, 1000) {
+		must(0, store.Append(t.Context(), execution.Stream("busy"), end, part))
+		end = eventstore.Tip{Length: end.Length + int64(len(part)) - 1}.After(part[len(part)-1])
+	}
 	v := must(Open(t.Context(), t.TempDir()+"/views.db", store, zerolog.Nop()))
 	defer v.Close()
 	for _, step := range []struct {

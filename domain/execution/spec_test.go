@@ -2,8 +2,11 @@ package execution
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/turnlog/turnlog/domain/policy"
 )
 
 func TestSpecRefusals(t *testing.T) {
@@ -67,6 +70,20 @@ func TestSpellingsOfOneSpecAreStoredAlike(t *testing.T) {
 	} {
 		if spec, err := parseSpec(text); err != nil || canonical(spec) != want {
 			t.Errorf("%q: %s, %v", text, canonical(spec), err)
+		}
+	}
+}
+
+func TestEmptyListsOfApprovalsEncodeAsNone(t *testing.T) {
+	if got, want := canonical(Spec{Approvals: Approvals{Presets: []string{}, Rules: []policy.Rule{}}}), canonical(Spec{}); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	full := reflect.ValueOf(Approvals{"m", new(Hold), 1, []string{"p"}, []policy.Rule{{}}, "f"})
+	for i := range full.NumField() {
+		var alone Approvals
+		reflect.ValueOf(&alone).Elem().Field(i).Set(full.Field(i))
+		if alone.IsZero() {
+			t.Errorf("%+v would not be stored", alone)
 		}
 	}
 }

@@ -19,7 +19,7 @@ import (
 
 const (
 	// BatchSize is the most entries in a batch.
-	BatchSize = 2048
+	BatchSize = 4096
 	// pace is the time between batches while a follower keeps up, which lets a busy log share each commit among many events.
 	pace = 50 * time.Millisecond
 	// haste is that time while a query waits. It is also how long a quiet log's news waits, so that the work it brings starts first.
