@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/turnlog/turnlog/eventstore/blob"
@@ -57,7 +60,7 @@ func (b blobStore) upload(ctx context.Context, id int64, content io.Reader) (str
 		n, err := chunk.ReadFrom(io.LimitReader(content, chunkSize))
 		if err == nil && n > 0 {
 			hash.Write(chunk.Bytes())
-			err = exec(ctx, b.pool, "INSERT INTO blob_chunks VALUES ($1, $2, $3)", id, chunks, chunk.Bytes())
+			err = b.putChunk(ctx, id, chunks, chunk.Bytes())
 			chunks++
 		}
 		if err != nil {
@@ -68,6 +71,29 @@ func (b blobStore) upload(ctx context.Context, id int64, content io.Reader) (str
 	name := hex.EncodeToString(hash.Sum(nil))
 	// The node's clock, since Delete is given a node's time.
 	return name, exec(ctx, b.pool, "CALL turnlog_publish($1, $2, $3, $4)", id, name, chunks, time.Now())
+}
+
+// putChunk sends one row in COPY's binary format, since pgx would allocate a copy of an INSERT's argument.
+func (b blobStore) putChunk(ctx context.Context, id int64, n int, data []byte) error {
+	const signature, trailer = "PGCOPY\n\xff\r\n\x00", "\xff\xff"
+	head, err := binary.Append([]byte(signature), binary.BigEndian, struct {
+		Flags, Extension int32
+		Columns          int16
+		BlobSize         int32
+		Blob             int64
+		NSize, N         int32
+		DataSize         int32
+	}{Columns: 3, BlobSize: 8, Blob: id, NSize: 4, N: int32(n), DataSize: int32(len(data))})
+	if err != nil {
+		return err
+	}
+	return watched(ctx, patience, func(ctx context.Context, _ func()) error {
+		return b.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+			row := io.MultiReader(bytes.NewReader(head), bytes.NewReader(data), strings.NewReader(trailer))
+			_, err := conn.Conn().PgConn().CopyFrom(ctx, row, "COPY blob_chunks (blob, n, data) FROM STDIN (FORMAT binary)")
+			return err
+		})
+	})
 }
 
 func (b blobStore) Delete(ctx context.Context, name string, unlessAfter time.Time) (bool, error) {
@@ -104,6 +130,7 @@ type chunkReader struct {
 	pool         *pgxpool.Pool
 	id           int64
 	next, chunks int
+	chunk        []byte // reused
 	unread       []byte
 }
 
@@ -112,14 +139,16 @@ func (c *chunkReader) Read(p []byte) (int, error) {
 		if c.next == c.chunks {
 			return 0, io.EOF
 		}
-		var chunk []byte
-		err := query(c.ctx, c.pool, "SELECT data FROM blob_chunks WHERE blob = $1 AND n = $2", []any{c.id, c.next}, []any{&chunk}, nil)
+		var lent pgtype.DriverBytes // only until the next row
+		c.chunk = c.chunk[:0]
+		err := query(c.ctx, c.pool, "SELECT data FROM blob_chunks WHERE blob = $1 AND n = $2", []any{c.id, c.next}, []any{&lent},
+			func() { c.chunk = append(c.chunk[:0], lent...) })
 		if err != nil {
 			return 0, fmt.Errorf("read a blob: %w", err)
-		} else if len(chunk) == 0 {
+		} else if len(c.chunk) == 0 {
 			return 0, fmt.Errorf("the blob was deleted while it was read: %w", blob.ErrNotFound)
 		}
-		c.unread, c.next = chunk, c.next+1
+		c.unread, c.next = c.chunk, c.next+1
 	}
 	n := copy(p, c.unread)
 	c.unread = c.unread[n:]
