@@ -4,19 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-
-	"golang.org/x/sys/unix"
+	"os"
+	"syscall"
 )
 
 // A fileID tells a file from another that has taken its path.
 type fileID struct{ device, inode uint64 }
 
 func stat(path string) (_ fileID, size int64, _ error) {
-	var s unix.Stat_t
-	if err := unix.Stat(path, &s); err != nil {
-		return fileID{}, 0, &fs.PathError{Op: "stat", Path: path, Err: err}
+	info, err := os.Stat(path)
+	if err != nil {
+		return fileID{}, 0, err
 	}
-	return fileID{uint64(s.Dev), s.Ino}, s.Size, nil //nolint:unconvert // it has another type on macOS
+	s := info.Sys().(*syscall.Stat_t)
+	return fileID{uint64(s.Dev), s.Ino}, info.Size(), nil //nolint:unconvert // it has another type on macOS
 }
 
 // Intact looks whether the files are still the ones that were opened, since SQLite
