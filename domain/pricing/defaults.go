@@ -1,6 +1,6 @@
 package pricing
 
-// defaultPrices are the vendors' standard prices for short prompts, as of 2027-01-03. docs/cost.md gives their sources.
+// defaultPrices are the vendors' standard prices for short prompts, as of 2027-01-03. docs/how-to/cost.md gives their sources.
 var defaultPrices = Prices{
 	"claude-fable-5-2":  listed(8, 0.2, 10, 40),
 	"claude-fable-5":    listed(10, 1, 12.5, 50),

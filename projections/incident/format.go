@@ -17,7 +17,7 @@ import (
 	"github.com/turnlog/turnlog/projections/timeline"
 )
 
-// An incident file is a ustar archive, specified in docs/formats.md. It is not compressed, so no entry
+// An incident file is a ustar archive, specified in docs/reference/formats.md. It is not compressed, so no entry
 // can be larger than the file, and blobs can be read in place.
 const (
 	// formatVersion is the version that Export writes. Every later release must still read it.
