@@ -47,10 +47,9 @@ type Hiding struct {
 	AllowMounts bool
 }
 
-// MainIfInvoked checks whether this process was started as a sandbox's stage, srt wrapper or probe. If so, it runs that
+// MainIfInvoked checks whether this process was started as a sandbox's srt wrapper or probe. If so, it runs that
 // role and exits. Every binary that uses a Policy must call it at the start of main.
 func MainIfInvoked() {
-	stage.MainIfInvoked()
 	srt.MainIfInvoked()
 	probeIfInvoked()
 }

@@ -11,8 +11,12 @@ import (
 	"syscall"
 )
 
-// MainIfInvoked runs the stage and exits, if this process was started as the stage. Otherwise it returns.
-func MainIfInvoked() {
+// init runs the stage and exits, if this process was started as the stage.
+//
+// A stage is started for every agent, check and git command. Running it here and not from main skips the initialization of
+// the binary's other packages, which would take longer than the stage's own work. That holds as long as this package does
+// not import net, since Go initializes a package soon after its imports.
+func init() {
 	if len(os.Args) != 2 || os.Args[0] != Name {
 		return
 	}

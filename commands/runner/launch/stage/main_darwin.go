@@ -1,4 +1,0 @@
-package stage
-
-// MainIfInvoked does nothing, since macOS has no namespaces.
-func MainIfInvoked() {}
