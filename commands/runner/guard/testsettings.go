@@ -111,18 +111,24 @@ var rustTestModule = texts.Pattern(`(?m)^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pu
 
 // restoreRustTestModules restores the test modules that a source file had. It keeps new modules.
 func restoreRustTestModules(old, now []byte) []byte {
-	for _, module := range rustTestModule().FindAllSubmatch(old, -1) {
-		found := false
-		now = rustTestModule().ReplaceAllFunc(now, func(current []byte) []byte {
-			if !bytes.Equal(rustTestModule().FindSubmatch(current)[1], module[1]) {
-				return current
-			}
-			found = true
-			return module[0]
-		})
-		if !found {
-			now = fmt.Appendf(now, "\n%s\n", module[0])
+	modules := rustTestModule().FindAllSubmatch(old, -1)
+	original, found := map[string][]byte{}, map[string]bool{}
+	for _, module := range modules {
+		original[string(module[1])] = module[0]
+	}
+	// There is only one pass, since a module that rustfmt has not formatted would seem to end where a restored one does.
+	restored := rustTestModule().ReplaceAllFunc(now, func(current []byte) []byte {
+		name := string(rustTestModule().FindSubmatch(current)[1])
+		if original[name] == nil {
+			return current
+		}
+		found[name] = true
+		return original[name]
+	})
+	for _, module := range modules {
+		if !found[string(module[1])] {
+			restored = fmt.Appendf(restored, "\n%s\n", module[0])
 		}
 	}
-	return now
+	return restored
 }
