@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -62,6 +63,39 @@ func FuzzRules(f *testing.F) {
 		denied := (&policy.Policy{Place: where, Spec: allow, Server: deny}).Judge(call(text))
 		if allowed.Effect == policy.Allow && strings.HasPrefix(allowed.Rule, "spec: ") && denied.Effect == policy.Allow {
 			t.Errorf("%s goes before the server's denial", denied.Rule)
+		}
+	})
+}
+
+func FuzzNoRuleLetsARequestOutOfTheSandbox(f *testing.F) {
+	for _, seed := range []string{`{"host":"a.example"}`, `{"command":"make","cwd":"sub"}`, `{"command":"ls","host":"a","host":"b"}`, `{"command":" ","cwd":"\u0000"}`, `[`} {
+		f.Add([]byte(seed))
+	}
+	p := policy.Policy{Place: place(f), Sandboxed: true, Mode: policy.ModeAuto, Check: "make",
+		Spec: []policy.Rule{{Allow: "shell"}, {Allow: "network"}, {Allow: "tool"}}, Grants: []policy.Grant{{Class: "shell"}, {Class: "network"}, {}}}
+	f.Fuzz(func(t *testing.T, args []byte) {
+		for _, tool := range []string{policy.ToolRequestHost, policy.ToolRequestRun} {
+			if r := p.Judge(policy.Call{Tool: tool, Args: args}); r.Effect == policy.Allow || r.Grantable {
+				t.Errorf("%s: %+v", tool, r)
+			}
+		}
+	})
+}
+
+func FuzzTheGitPresetAllowsOnlyPlainPushes(f *testing.F) {
+	for _, seed := range []string{plainPush, forcedPush, deletingPush, pushToMain, "--force", plainPush + " " + pushToMain, "main", "$(x)'"} {
+		f.Add(seed)
+	}
+	p := policy.Policy{Place: place(f), Sandboxed: true, Presets: []string{"git"}, Spec: []policy.Rule{{Deny: "shell", Command: "git push * main"}}}
+	f.Fuzz(func(t *testing.T, ref string) {
+		// The runner passes on only refspecs of this form, in which the agent chooses the end.
+		for source, isPlain := range map[string]bool{"5a5a": true, "+5a5a": false, "": false} {
+			args, _ := json.Marshal(policy.PushRequest{Command: policy.Quote("git", "push", "origin", source+":refs/heads/"+ref)})
+			r := p.Judge(policy.Call{Tool: policy.ToolPush, Args: args})
+			mayPass := isPlain && ref != "main" && !strings.ContainsAny(ref, ": \n*")
+			if r.Effect != policy.Deny && (r.Effect != policy.Allow || !mayPass) {
+				t.Errorf("%s: %+v", args, r)
+			}
 		}
 	})
 }

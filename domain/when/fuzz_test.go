@@ -29,3 +29,24 @@ func FuzzTime(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAge(f *testing.F) {
+	for _, seed := range []string{"90d", "2 Weeks", "1d12h", "1h30m", "45s", "5m", "0d", "-1h", "1y", "9999999999w", "0d0h"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		age, err := ParseAge(text)
+		if err != nil {
+			if fault.CodeOf(err) != fault.Invalid {
+				t.Error(err)
+			}
+			return
+		}
+		if again, err := ParseAge(age.String()); err != nil || again != age || age <= 0 || time.Duration(age) > maxAge {
+			t.Errorf("it is %s, which is read as %s, %v", age, again, err)
+		}
+		if want, libErr := time.ParseDuration(text); libErr == nil && want != time.Duration(age) {
+			t.Errorf("got %s, want %s", age, want)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package codex
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -43,6 +44,22 @@ func FuzzStream(f *testing.F) {
 		result := r.result()
 		if _, err := json.Marshal(result.TurnResult, jsontext.AllowInvalidUTF8(true)); err != nil || min(result.Usage.InputTokens, result.Usage.OutputTokens) < 0 {
 			t.Errorf("a result that cannot be recorded: %+v, %v", result, err)
+		}
+	})
+}
+
+func FuzzTheTimeOfAResetIsReadBack(f *testing.F) {
+	f.Add("You've hit your usage limit. ", uint32(0))
+	f.Add("Try again at Jan 99th, 0000 13:00 PM", uint32(400_000))
+	now := time.Date(2026, 1, 5, 9, 0, 0, 0, time.FixedZone("", -5*3600))
+	f.Fuzz(func(t *testing.T, text string, minutes uint32) {
+		if _, err := resetIn(text, now).MarshalJSON(); err != nil {
+			t.Errorf("the time cannot be recorded: %v", err)
+		}
+		at := now.Add(time.Duration(minutes%1_000_000) * time.Minute)
+		message := at.Format("Try again at Jan 2th, 2006 3:04 PM.") + text
+		if got := resetIn(message, now); !got.Equal(at.Add(time.Minute)) {
+			t.Errorf("%q gives %s", message, got)
 		}
 	})
 }

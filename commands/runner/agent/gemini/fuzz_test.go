@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/turnlog/turnlog/commands/runner/agent/acp"
@@ -36,6 +37,20 @@ func FuzzAGlobIsReadAsItWasMadeOrRefused(f *testing.F) {
 		}
 		if args, err := parseGlob(acp.ToolCall{Title: title}); err == nil && (args.Dir != dir || args.Pattern != pattern) {
 			t.Errorf("it looks for %q in %q", args.Pattern, args.Dir)
+		}
+	})
+}
+
+func FuzzNoTextShortensARetryDelay(f *testing.F) {
+	f.Add("You have exhausted your daily quota. ", uint32(1500))
+	f.Add("retry after 1.2.3s, reset after 9999999999h", uint32(90_000_000))
+	now := time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, text string, ms uint32) {
+		delay := time.Duration(ms)*time.Millisecond + time.Millisecond
+		message := text + " Please retry in " + delay.String() + ". " + text
+		got := resetIn(message, now)
+		if _, err := got.MarshalJSON(); err != nil || got.Before(now.Add(delay)) {
+			t.Errorf("%q gives %s, %v", message, got, err)
 		}
 	})
 }
