@@ -52,7 +52,7 @@ func (s *Service) openCommands(ctx context.Context) (err error) {
 	s.commands = commands.New(commands.Config{
 		Store: s.store, Blobs: s.log.Blobs, Key: key, Node: node, Machine: s.identity.Machine, LeaseTTL: c.LeaseTTL,
 		Agents: c.File.Agents, Secrets: c.File.Secrets(os.Environ()), Policy: c.File.Policy, Sandbox: c.File.Sandbox.Mode, Place: c.policyPlace(string(s.folder.Folder)), Environ: os.Environ(),
-		Forges: s.forges, HasWebhookCI: c.File.HasWebhookCI(), Survey: s.survey, Snapshots: runner.SnapshotsIn(config.StateFolder(), s.survey.Policy),
+		Forges: s.forges, HasWebhookCI: c.File.HasWebhookCI(), Survey: s.survey, Snapshots: runner.SnapshotsIn(config.StateFolder(), os.Getenv("PATH")),
 		Prices: c.File.Prices, PollInterval: time.Duration(c.File.PollInterval), TriggerConfig: c.File.TriggerConfig(c.Mode == ModeStandalone),
 		// These are closures because the views and the listener are opened later.
 		RecordURL: func(id string) string { return s.Server.Console() + api.ExecutionPage(id) },

@@ -32,16 +32,17 @@ func SandboxSessions(sandboxes string) string {
 // Snapshots gives the service access to the snapshots of all executions on this machine. Their folder is hidden from agents.
 type Snapshots struct {
 	Dir    string
-	Policy func() launch.Policy
+	Policy launch.Policy
 }
 
-// SnapshotsIn returns the snapshots in the user's state folder. p returns the launch policy of the git that reads them.
-func SnapshotsIn(state string, p func() launch.Policy) Snapshots {
-	return Snapshots{Dir: SnapshotsFolder(state), Policy: p}
+// SnapshotsIn returns the snapshots in the user's state folder. path is the value of PATH in which to find git.
+// Git reads only the store, where it runs no other program, so nothing has to be hidden from it.
+func SnapshotsIn(state, path string) Snapshots {
+	return Snapshots{Dir: SnapshotsFolder(state), Policy: launch.Policy{Env: []string{"PATH=" + path}}}
 }
 
 func (s Snapshots) of(id string, created time.Time) snapshot.Store {
-	return visit.SnapshotStore(s.Dir, id, created, s.Policy())
+	return visit.SnapshotStore(s.Dir, id, created, s.Policy)
 }
 
 // Has reports whether this machine has these snapshots of the execution that was created at that time.

@@ -111,7 +111,10 @@ func (s *subscriber) letBatchGrow(ctx context.Context, follower Follower) {
 		queryWaiting = queryable.QueryWaiting()
 	}
 	due := time.Now().Add(batchInterval)
-	time.Sleep(minInterval)                         // too short to need canceling
+	select {
+	case <-time.After(minInterval):
+	case <-ctx.Done():
+	}
 	_ = s.store.Await(ctx, follower.Cursor().After) // next gets the same error, and logs it
 	select {
 	case <-time.After(max(minInterval, time.Until(due))):

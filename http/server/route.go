@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -30,31 +31,66 @@ type route struct {
 	streamed bool
 	// body is the type of the request's body, if it has one.
 	body reflect.Type
+	// message is the type of each message, if the response is a stream of server-sent events.
+	message reflect.Type
 	// status is the status of a success, if it is not Huma's default.
 	status int
 }
 
-const routeKey = "route"
+func (r route) operation() huma.Operation {
+	method, path, _ := strings.Cut(r.pattern, " ")
+	return huma.Operation{OperationID: r.id, Method: method, Path: path, Summary: r.summary, DefaultStatus: r.status}
+}
 
 // handle registers a route, and converts its handler's errors into problem responses.
+//
+// Huma analyzes a handler's types when it is registered. For all routes, that takes longer than the rest of a short
+// command. So a route is given to Huma only at its first request, or when the OpenAPI document is asked for.
 func handle[In, Out any](s *server, r route, handler func(context.Context, *In) (*Out, error)) {
-	method, path, _ := strings.Cut(r.pattern, " ")
-	op := huma.Operation{
-		OperationID: r.id, Method: method, Path: path, Summary: r.summary, DefaultStatus: r.status,
-		Metadata: map[string]any{routeKey: r},
-	}
 	handler = withResolvedTarget(s, r, handler)
-	huma.Register(s.api, op, func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handler(ctx, in)
-		if err != nil {
-			problem := s.problem(ctx, err)
-			return nil, huma.ErrorWithHeaders(problem, headersFor(problem))
-		}
-		return out, nil
-	})
-	item := s.api.OpenAPI().Paths[path]
-	s.describe(map[string]*huma.Operation{http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodDelete: item.Delete}[method], r)
+	register := func(api huma.API) {
+		huma.Register(api, r.operation(), func(ctx context.Context, in *In) (*Out, error) {
+			out, err := handler(ctx, in)
+			if err != nil {
+				problem := s.problem(ctx, err)
+				return nil, huma.ErrorWithHeaders(problem, headersFor(problem))
+			}
+			return out, nil
+		})
+	}
+	s.add(r, reflect.TypeFor[Out](), register)
 }
+
+// add is the part of handle that does not depend on the handler's types.
+func (s *server) add(r route, out reflect.Type, register func(huma.API)) {
+	s.describers = append(s.describers, func(api huma.API) {
+		register(api)
+		describe(api.OpenAPI(), r)
+	})
+	serve := sync.OnceValue(func() func(huma.Context) {
+		config := s.humaConfig()
+		if body, ok := out.FieldByName("Body"); ok && body.Type.Kind() == reflect.Struct {
+			// Only the document needs the schema of a response.
+			config.Components.Schemas.RegisterTypeAlias(body.Type, reflect.TypeFor[any]())
+		}
+		var adapter singleRoute
+		register(huma.NewAPI(config, &adapter))
+		return adapter.serve
+	})
+	s.router.Handle(new(r.operation()), func(ctx huma.Context) {
+		if ctx, ok := s.authorize(ctx, r); ok {
+			serve()(ctx)
+		}
+	})
+}
+
+// A singleRoute is a huma.Adapter that keeps the handler that Huma has made for one route. It serves no HTTP itself.
+type singleRoute struct {
+	http.Handler
+	serve func(huma.Context)
+}
+
+func (a *singleRoute) Handle(_ *huma.Operation, serve func(huma.Context)) { a.serve = serve }
 
 // A reply is a response with a JSON body.
 type reply[T any] struct {
@@ -68,12 +104,11 @@ func principal(ctx context.Context) access.Principal {
 	return p
 }
 
-// authorize is the middleware that checks a request's token against its route, and then reserves capacity for it.
-func (s *server) authorize(ctx huma.Context, next func(huma.Context)) {
-	r := ctx.Operation().Metadata[routeKey].(route)
+// authorize checks a request's token against its route, and then reserves capacity for it. It returns the context
+// for the handler, or false if it has refused the request.
+func (s *server) authorize(ctx huma.Context, r route) (huma.Context, bool) {
 	if r.public {
-		next(ctx)
-		return
+		return ctx, true
 	}
 	p, err := s.authenticate(ctx)
 	if err == nil && !r.allows(p, ctx.Param("id")) {
@@ -83,9 +118,9 @@ func (s *server) authorize(ctx huma.Context, next func(huma.Context)) {
 	}
 	if err != nil {
 		s.refuse(ctx, err)
-		return
+		return nil, false
 	}
-	next(huma.WithValue(ctx, principalKey{}, p))
+	return huma.WithValue(ctx, principalKey{}, p), true
 }
 
 func (s *server) authenticate(ctx huma.Context) (access.Principal, error) {

@@ -46,7 +46,9 @@ type Config struct {
 
 type server struct {
 	Config
-	api huma.API
+	router huma.Adapter
+	// describers each add one route to an OpenAPI document.
+	describers []func(huma.API)
 }
 
 // New returns the handler of all routes.
@@ -60,14 +62,8 @@ func New(config Config) http.Handler {
 			return err
 		},
 	}))
-	s.api = humaecho.NewV4(router, huma.Config{
-		OpenAPI:                      s.document(),
-		OpenAPIPath:                  "/openapi",
-		DefaultFormat:                "application/json",
-		Formats:                      map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat},
-		RejectUnknownQueryParameters: true,
-	})
-	s.api.UseMiddleware(s.authorize)
+	s.router = humaecho.NewV4(router, huma.Config{}).Adapter()
+	s.documentRoutes(router)
 	s.executionRoutes()
 	s.steeringRoutes()
 	s.resultRoutes()

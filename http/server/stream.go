@@ -28,13 +28,8 @@ const (
 )
 
 func (s *server) streamRoutes() {
-	handle(s, route{id: "stream-events", pattern: "GET /v1/events/stream", role: access.Viewer,
+	handle(s, route{id: "stream-events", pattern: "GET /v1/events/stream", role: access.Viewer, message: reflect.TypeFor[readmodel.Event](),
 		summary: "Follow events, oldest first, as server-sent events"}, s.streamEvents)
-	document := s.api.OpenAPI()
-	document.Paths["/v1/events/stream"].Get.Responses["200"] = &huma.Response{
-		Description: "Each message has an event's index as its id, and the event as its data",
-		Content:     map[string]*huma.MediaType{eventStreamType: {Schema: document.Components.Schemas.Schema(reflect.TypeFor[readmodel.Event](), true, "")}},
-	}
 }
 
 func (s *server) streamEvents(ctx context.Context, in *struct {
