@@ -2,16 +2,25 @@ package git
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
-// Contains reports whether commit is tip or one of its ancestors.
+// Contains reports whether commit is tip or one of its ancestors. It returns false if either is "".
 func (r Repo) Contains(ctx context.Context, tip, commit string) (bool, error) {
+	if tip == "" || commit == "" {
+		return false, nil
+	} else if tip == commit {
+		return true, nil
+	}
 	return r.Succeeds(ctx, "merge-base", "--is-ancestor", "--end-of-options", commit, tip)
 }
 
 // Find returns the object id that a name such as HEAD or a full ref resolves to, or "" if the name does not resolve.
 func (r Repo) Find(ctx context.Context, name string) (string, error) {
+	if id, certain := r.findOrdinary(name); certain {
+		return id, nil
+	}
 	id, err := r.Text(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", name)
 	if ExitedWith1(err) {
 		return "", nil
@@ -25,9 +34,19 @@ func (r Repo) HasCommit(ctx context.Context, id string) bool {
 	return found != ""
 }
 
+// commitsAmong returns those of the ids that are commits of the repository. If git fails, it returns those found until then.
+func (r Repo) commitsAmong(ctx context.Context, ids []string) []string {
+	var found strings.Builder
+	_ = r.Offline().Run(ctx, strings.NewReader(strings.Join(ids, "\n")+"\n"), &found, "cat-file", "--batch-check=%(objectname) %(objecttype)")
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || !strings.Contains(found.String(), id+" commit\n") })
+}
+
 // Tip returns the commit that a branch points to, or "" if there is no such branch. Unlike rev-parse, it never falls back to
 // a tag of the same name.
 func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
+	if id, certain := r.findOrdinary(Heads + branch); certain {
+		return id, nil
+	}
 	refs, err := r.Text(ctx, "for-each-ref", "--format=%(objectname) %(refname)", Heads+branch)
 	for line := range strings.SplitSeq(refs, "\n") {
 		if commit, ref, _ := strings.Cut(line, " "); ref == Heads+branch {
@@ -39,12 +58,18 @@ func (r Repo) Tip(ctx context.Context, branch string) (string, error) {
 
 // Branch returns the branch that is checked out, or "" if there is none.
 func (r Repo) Branch(ctx context.Context) string {
+	if o, ok := r.ordinary(); ok {
+		return o.branch()
+	}
 	head, _ := r.Text(ctx, "symbolic-ref", "--quiet", "HEAD") // it fails if HEAD is detached
 	return strings.TrimPrefix(head, Heads)
 }
 
 // ValidBranch reports whether name is a valid branch name.
 func (r Repo) ValidBranch(ctx context.Context, name string) bool {
+	if isSimpleBranch(name) {
+		return true
+	}
 	checked, err := r.Text(ctx, "check-ref-format", "--branch", name)
 	return err == nil && checked == name && name != "@"
 }

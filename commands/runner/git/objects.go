@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -25,6 +26,9 @@ type Folders struct {
 
 // Folders returns the repository's git folders. It fails if there is no repository.
 func (r Repo) Folders(ctx context.Context) (Folders, error) {
+	if o, ok := r.ordinary(); ok {
+		return Folders{Own: o.folder(), Common: o.folder(), Format: "sha1"}, nil
+	}
 	text, err := r.Text(ctx, "rev-parse", "--show-object-format", "--path-format=absolute", "--git-dir", "--git-common-dir")
 	format, text, _ := strings.Cut(text, "\n")
 	own, common, _ := strings.Cut(text, "\n")
@@ -130,23 +134,43 @@ func CopyAtomically(from, to string) error {
 // Send copies a commit, and all objects that it needs, to another repository. It skips the objects of those known commits
 // that both repositories have. The receiver hashes each object itself, so it need not trust the sender. No ref moves.
 func (r Repo) Send(ctx context.Context, to Repo, commit string, known ...string) error {
-	revisions := commit + "\n"
-	for _, id := range known {
-		if id != "" && to.HasCommit(ctx, id) && r.HasCommit(ctx, id) {
-			revisions += "^" + id + "\n"
+	present := to.commitsAmong(ctx, append(slices.Clone(known), commit))
+	known = slices.DeleteFunc(slices.Clone(known), func(id string) bool { return !slices.Contains(present, id) })
+	if slices.Contains(present, commit) && to.Offline().expectObjects(ctx, commit, known) == nil {
+		return nil
+	}
+	// The sender nearly always has the known commits too, so it is asked about them only after a failure.
+	err := r.sendPack(ctx, to, commit, known)
+	if err != nil {
+		if shared := r.commitsAmong(ctx, known); len(shared) < len(known) {
+			err = r.sendPack(ctx, to, commit, shared)
 		}
 	}
-	pack, packer := io.Pipe()
-	go func() {
-		packer.CloseWithError(r.Run(ctx, strings.NewReader(revisions), packer, "pack-objects", "--quiet", "--revs", "--stdout"))
-	}()
-	defer pack.Close()
-	to.Policy = to.Policy.WithGitConfig("core.fsync", "objects").WithGitConfig("core.fsyncMethod", "batch")
-	if err := to.Run(ctx, pack, nil, "unpack-objects", "-q"); err != nil {
+	if err != nil {
 		return err
 	}
-	if err := to.Run(ctx, strings.NewReader(revisions), nil, "rev-list", "--quiet", "--objects", "--stdin"); err != nil {
+	if err := to.expectObjects(ctx, commit, known); err != nil {
 		return fmt.Errorf("objects of the commit %.12s are missing after it was copied: %w", commit, err)
 	}
 	return nil
+}
+
+func (r Repo) sendPack(ctx context.Context, to Repo, commit string, known []string) error {
+	pack, packer := io.Pipe()
+	go func() {
+		packer.CloseWithError(r.Run(ctx, revisions(commit, known), packer, "pack-objects", "--quiet", "--revs", "--stdout"))
+	}()
+	defer pack.Close()
+	to.Policy = to.Policy.WithGitConfig("core.fsync", "objects").WithGitConfig("core.fsyncMethod", "batch")
+	return to.Run(ctx, pack, nil, "unpack-objects", "-q")
+}
+
+// expectObjects fails if the repository lacks an object that a commit adds to the known commits.
+func (r Repo) expectObjects(ctx context.Context, commit string, known []string) error {
+	return r.Run(ctx, revisions(commit, known), nil, "rev-list", "--quiet", "--objects", "--stdin")
+}
+
+// revisions returns git's input for "this commit, without the known commits and their ancestors".
+func revisions(commit string, known []string) io.Reader {
+	return strings.NewReader(strings.Join(append([]string{commit}, known...), "\n^") + "\n")
 }

@@ -80,6 +80,9 @@ func (w Worktree) Read(name string) string {
 
 // Main returns the Repo of the main work tree, or of the repository itself if that is bare. Its Dir has symlinks resolved.
 func (r Repo) Main(ctx context.Context) (Repo, error) {
+	if o, ok := r.ordinary(); ok {
+		return In(o.top, r.Policy), nil
+	}
 	folders, err := r.Folders(ctx)
 	if err != nil {
 		return r, fmt.Errorf("found no git repository at %s: give the path of one, or run git init there: %w", r.Dir, err)

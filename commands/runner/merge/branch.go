@@ -55,9 +55,14 @@ func (b Branch) Resolve(ctx context.Context) (Branch, error) {
 	if strings.EqualFold(b.Name, b.Base) {
 		return b, fmt.Errorf("%q is the base branch: give the feature a branch of its own", b.Name)
 	}
-	prefix, prefixErr := given.Text(ctx, "rev-parse", "--show-prefix")
+	var prefix string
+	if paths.Real(given.Dir) != main.Dir {
+		if prefix, err = given.Text(ctx, "rev-parse", "--show-prefix"); err != nil {
+			return b, err
+		}
+	}
 	folders, err := main.Folders(ctx)
-	if err := errors.Join(prefixErr, err); err != nil {
+	if err != nil {
 		return b, err
 	}
 	b.Repo = main.Dir

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/turnlog/turnlog/commands/runner/git"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
 )
 
@@ -72,7 +73,8 @@ func (s *staging) commitOn(ctx context.Context, parent, merging, snapshot, messa
 
 // moveHead moves HEAD and the index to a commit of the workspace's files, and ends any merge in progress.
 func moveHead(ctx context.Context, t *workspace.Tree, commit string) error {
-	if err := t.Reset(ctx, commit); err != nil {
+	own := git.Worktree{GitDir: gitFolder(t)}
+	if err := t.Reset(ctx, commit); err != nil || !own.Has("MERGE_HEAD") && !own.Has("MERGE_MSG") {
 		return err
 	}
 	return t.Git().Do(ctx, "merge", "--quit")

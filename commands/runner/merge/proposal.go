@@ -84,7 +84,7 @@ func (p *Proposal) onto() string { return cmp.Or(p.Origin.Upstream.Tip, p.Origin
 
 // contains asks the user's repository, since the agent can falsify the history in its own.
 func (p *Proposal) contains(ctx context.Context, tip, commit string) bool {
-	contains, _ := p.UserRepo().Contains(ctx, tip, commit) // git fails for "" and for a pruned commit
+	contains, _ := p.UserRepo().Contains(ctx, tip, commit) // git fails for a pruned commit
 	return contains
 }
 

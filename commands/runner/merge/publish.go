@@ -42,8 +42,10 @@ func Publish(ctx context.Context, t *workspace.Tree, commit string) error {
 func moveBranch(ctx context.Context, t *workspace.Tree, tip, commit string) error {
 	o := t.Origin
 	users := t.UserRepo()
-	if included, _ := t.Git().Contains(ctx, commit, tip); tip != "" && tip != o.Published && !included {
-		return fmt.Errorf("the branch %q of %s has gained commits that this work does not include", o.Branch, o.Checkout)
+	if tip != "" && tip != o.Published {
+		if included, _ := t.Git().Contains(ctx, commit, tip); !included {
+			return fmt.Errorf("the branch %q of %s has gained commits that this work does not include", o.Branch, o.Checkout)
+		}
 	}
 	if err := t.ExpectNotCheckedOut(ctx); err != nil {
 		return err

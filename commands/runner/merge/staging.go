@@ -94,11 +94,9 @@ func (s *staging) findUnignored(ctx context.Context) error {
 }
 
 func (s *staging) findDeletions(ctx context.Context) error {
-	leftOut, err := outsideSparseCheckout(ctx, s.Git())
 	for rel, entry := range s.had {
-		_, isLeftOut := slices.BinarySearch(leftOut, rel)
 		switch {
-		case s.wanted[rel].Exists() || isLeftOut:
+		case s.wanted[rel].Exists():
 		case entry.Mode == git.ModeSubmodule:
 			if !paths.IsFolder(filepath.Join(s.Root, rel)) {
 				s.gone = append(s.gone, rel)
@@ -107,6 +105,14 @@ func (s *staging) findDeletions(ctx context.Context) error {
 			s.gone = append(s.gone, rel)
 		}
 	}
+	if len(s.gone) == 0 {
+		return nil
+	}
+	leftOut, err := outsideSparseCheckout(ctx, s.Git())
+	s.gone = slices.DeleteFunc(s.gone, func(rel string) bool {
+		_, isLeftOut := slices.BinarySearch(leftOut, rel)
+		return isLeftOut
+	})
 	return err
 }
 

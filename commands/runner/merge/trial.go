@@ -52,7 +52,7 @@ func (b Branch) Try(ctx context.Context, t *workspace.Tree, commit, message stri
 	}
 	trial.Tree = copied
 	copied.Origin.Published = commit
-	if err := errors.Join(copied.CheckOut(ctx, trial.Merge), copied.Reset(ctx, trial.Merge), Send(ctx, copied, trial.Merge)); err != nil {
+	if err := errors.Join(copied.CheckOut(ctx, trial.Merge), copied.Git().Do(ctx, "update-ref", "HEAD", trial.Merge), Send(ctx, copied, trial.Merge)); err != nil {
 		return trial, err
 	}
 	if err := KeepFiles(ctx, copied, trial.Onto, trial.Merge); err != nil {

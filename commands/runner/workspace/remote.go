@@ -12,7 +12,7 @@ func (t *Tree) Head(ctx context.Context) (string, error) {
 	if !t.findRepository(ctx) {
 		return "", fmt.Errorf("%s is not in a git repository", t.Dir)
 	}
-	head, _ := t.Git().Text(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+	head, _ := t.Git().Find(ctx, "HEAD")
 	return head, nil
 }
 

@@ -22,19 +22,18 @@ func (t *Tree) Repository(ctx context.Context) (r launch.Repository, err error) 
 	if !t.findRepository(ctx) {
 		return r, nil
 	}
-	folders, err := t.Git().Text(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
-	settings, settingsErr := t.Git().List(ctx, "config", "--list", "--show-origin", "-z")
+	folders, err := t.Git().Folders(ctx)
+	settings, settingsErr := t.Git().List(ctx, "config", "--list", "--show-scope", "--show-origin", "-z")
 	if err := errors.Join(err, settingsErr); err != nil {
 		return r, err
 	}
-	gitDir, common, _ := strings.Cut(folders, "\n")
-	r = launch.Repository{Top: t.top, GitDir: paths.Real(gitDir), Common: paths.Real(common), Remotes: map[string]launch.Remote{}}
+	r = launch.Repository{Top: t.top, GitDir: folders.Own, Common: folders.Common, Remotes: map[string]launch.Remote{}}
 	r.Hooks = []string{paths.Real(r.Common + "/hooks")}
 	worktree := ""
-	for pair := range slices.Chunk(settings, 2) {
+	for setting := range slices.Chunk(settings, 3) {
 		// Skip the settings that Turnlog itself passes to git, which come from no file.
-		if file, inFile := strings.CutPrefix(pair[0], "file:"); inFile && len(pair) == 2 {
-			key, value, _ := strings.Cut(pair[1], "\n")
+		if file, inFile := strings.CutPrefix(setting[1], "file:"); inFile {
+			key, value, _ := strings.Cut(setting[2], "\n")
 			err = errors.Join(err, t.takeSetting(&r, paths.From(r.Top, file), key, value))
 			if key == "core.worktree" {
 				worktree = paths.From(r.GitDir, value)
@@ -55,10 +54,9 @@ func (t *Tree) Repository(ctx context.Context) (r launch.Repository, err error) 
 	if r.Top != t.Writable() {
 		r.IgnoredAbove = t.ignoredAbove(ctx)
 	}
-	digest, digestErr := TransportDigest(ctx, t.Policy, r)
 	r.Submodules = launch.Submodules(r.Common)
-	r.TransportDigest = digest
-	return r, errors.Join(err, digestErr)
+	r.TransportDigest = transportDigest(settings)
+	return r, err
 }
 
 // ignoredAbove lists the ignored folders that are direct children of the workspace's parent folders, up to the top of the
@@ -86,16 +84,21 @@ const harmlessSettings = "branch. remote. user. alias. color. diff. merge. pull.
 // TransportDigest hashes the repository's own git settings, except harmlessSettings. A different digest means that a push
 // could behave differently.
 func TransportDigest(ctx context.Context, p launch.Policy, r launch.Repository) (string, error) {
-	settings, err := git.Repo{Dir: r.Top, Policy: r.Pin(p)}.List(ctx, "config", "--list", "--show-scope", "-z")
+	settings, err := git.Repo{Dir: r.Top, Policy: r.Pin(p)}.List(ctx, "config", "--list", "--show-scope", "--show-origin", "-z")
+	return transportDigest(settings), err
+}
+
+// transportDigest takes three items for each setting: its scope, its origin, and its key and value.
+func transportDigest(settings []string) string {
 	sum := sha256.New()
-	for pair := range slices.Chunk(settings, 2) {
-		scope, setting := pair[0], pair[len(pair)-1]
+	for items := range slices.Chunk(settings, 3) {
+		scope, setting := items[0], items[len(items)-1]
 		harmless := slices.ContainsFunc(strings.Fields(harmlessSettings), func(start string) bool { return strings.HasPrefix(setting, start) })
 		if (scope == "local" || scope == "worktree") && !harmless {
 			fmt.Fprintf(sum, "%q\n", setting)
 		}
 	}
-	return fmt.Sprintf("%x", sum.Sum(nil)), err
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
 // takeSetting records in r what one git setting means for the sandbox.
