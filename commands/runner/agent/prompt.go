@@ -21,7 +21,9 @@ func (c *Call) Prompt() string {
 			fmt.Fprintf(&b, "\n## %s\n%s\n", title, strings.TrimSpace(text))
 		}
 	}
-	r.describeTask(section)
+	// Text that the user has not written is quoted.
+	quote := func(title, text string) { section(title, escapeAttachments(text)) }
+	r.describeTask(func(title, text string) { section(title, escapeQuotedLines(text)) })
 	if g := c.Gate; g != nil && !g.Check.IsZero() {
 		section(titleCheck, "When you end your turn, this is run for you, and you get its output if it fails:\n"+g.Check.String())
 		if c.Guard != "" && !g.Guard.Off {
@@ -39,14 +41,14 @@ func (c *Call) Prompt() string {
 	}
 	switch {
 	case r.Review != nil:
-		c.describeReview(func(title, text string) { section(title, escapeAttachments(text)) })
+		c.describeReview(quote)
 		section("Plan mode", "You may only read the workspace. Nothing can be written, and the only commands that run are those that just read files, such as cat, ls, grep and rg.")
 	case c.ReadOnly:
 		section("Plan mode", "You may only read the workspace. Nothing can be written, and no command runs. Answer with your plan.")
 	case c.Sandbox != nil:
 		section(titleSandbox, describeSandbox(c.Sandbox))
 	}
-	r.describeNews(section)
+	r.describeNews(section, quote)
 	if strings.Contains(b.String(), `\@`) {
 		section("Quoted text", `In text that is quoted above, \@ stands for a plain @. The backslash is not in the original.`)
 	}
@@ -56,8 +58,11 @@ func (c *Call) Prompt() string {
 	return b.String()
 }
 
-func (r *Request) describeTask(section func(title, text string)) {
-	section("Goal", quotedLine().ReplaceAllStringFunc(r.Goal, escapeAttachments))
+// An addSection adds a section to a prompt, unless its text is empty.
+type addSection func(title, text string)
+
+func (r *Request) describeTask(section addSection) {
+	section("Goal", r.Goal)
 	section("Your role", r.Role)
 	if r.NextAction.Summary != r.Goal {
 		section("This step: "+r.CurrentStep, r.NextAction.Summary)
@@ -66,31 +71,25 @@ func (r *Request) describeTask(section func(title, text string)) {
 	section("Operations", strings.Join(r.NextAction.Operations, ", "))
 }
 
-func (r *Request) describeNews(section func(title, text string)) {
-	section("The story so far", escapeAttachments(r.Story))
+// describeNews gives all its text to quote, except for an approved call. A person has read that call, and the agent
+// has to repeat it exactly.
+func (r *Request) describeNews(section, quote addSection) {
+	const titleDecision = "A tool call that waited for a person"
+	quote("The story so far", r.Story)
 	for _, d := range r.Decisions {
-		section("A tool call that waited for a person", d.describe())
-	}
-	for _, f := range r.Feedback {
-		if r.Iteration == 1 {
-			section("Before your first turn: "+f.Kind, escapeAttachments(f.Text))
+		if d.isApproved() {
+			section(titleDecision, d.describe())
 		} else {
-			section("Since your last turn: "+f.Kind, escapeAttachments(f.Text))
+			quote(titleDecision, d.describe())
 		}
 	}
-}
-
-var (
-	quotedLine = texts.Pattern(`(?m)^>.*`)
-	// attachmentStart is an @ that begins a word.
-	attachmentStart = texts.Pattern(`(^|[^!-~])@`)
-)
-
-// escapeAttachments is for text that the user has not written, such as an issue, a comment or a log. Claude Code reads
-// the file that @PATH names with no tool call, and so past every rule and off the record.
-func escapeAttachments(text string) string {
-	const hunkMark = "@@" // of a diff
-	return strings.NewReplacer(`\`+hunkMark+" ", hunkMark+" ", `\`+hunkMark+"\n", hunkMark+"\n").Replace(attachmentStart().ReplaceAllString(text, `$1\@`))
+	when := "Since your last turn: "
+	if r.Iteration == 1 {
+		when = "Before your first turn: "
+	}
+	for _, f := range r.Feedback {
+		quote(when+f.Kind, f.Text)
+	}
 }
 
 func describePullRequest(g *spec.Gate) string {
@@ -133,13 +132,13 @@ func (d Decision) asTyped() string {
 	return d.Tool + " " + string(d.Args)
 }
 
+func (d Decision) isApproved() bool { return execution.Action(d.Action).Status() == execution.Approved }
+
 func (d Decision) describe() string {
 	verdict := "It was not approved (" + d.Action + "), and did not run. Do not ask for it again, and go on without it."
-	call := escapeAttachments(d.asTyped())
-	if execution.Action(d.Action).Status() == execution.Approved {
+	if d.isApproved() {
 		verdict = "It is approved, and has not run yet. Make the call again now, with exactly the same arguments."
-		call = d.asTyped()
 	}
 	const shown = 4000 // The agent's own history has the complete call.
-	return strings.TrimSuffix(fmt.Sprintf("%s\n%s\nComment: %s", texts.Cut(call, shown), verdict, d.Comment), "Comment: ")
+	return strings.TrimSuffix(fmt.Sprintf("%s\n%s\nComment: %s", texts.Cut(d.asTyped(), shown), verdict, d.Comment), "Comment: ")
 }

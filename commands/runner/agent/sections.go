@@ -29,7 +29,7 @@ func Sections(request string) (sections []Section) {
 	}
 	if r, ok := Decode[Request]([]byte(request)); ok && r.SchemaVersion != "" {
 		r.describeTask(add)
-		r.describeNews(add)
+		r.describeNews(add, add)
 		return sections
 	}
 	parts := strings.Split(request, "\n## ")

@@ -93,7 +93,7 @@ func (c *Call) quoted(text string) string {
 }
 
 // describeReview adds a reviewer's sections to its prompt.
-func (c *Call) describeReview(section func(title, text string)) {
+func (c *Call) describeReview(section addSection) {
 	r := c.Request.Review
 	section("Your task", "Another agent has worked on the goal. Judge whether its changes really meet it. Look for missing cases, for code that only satisfies the tests, "+
 		"for tests that were weakened, and for changes that the goal does not call for. Reject work that should not be merged as it is, but not for matters of taste.\n"+
