@@ -17,10 +17,12 @@ type calls struct {
 	open map[string]item
 	// stopped has the calls that another hook has blocked, or that the driver has declined.
 	stopped map[string]bool
+	// background has the open calls that Codex no longer waits for, such as a server that it has left running.
+	background map[string]bool
 }
 
 func newCalls(record func(work.CallOutcome)) calls {
-	return calls{record, map[string]bool{}, map[string]item{}, map[string]bool{}}
+	return calls{record, map[string]bool{}, map[string]item{}, map[string]bool{}, map[string]bool{}}
 }
 
 // hookAnswered stores the permission hook's answer.
@@ -68,6 +70,17 @@ func (c calls) finishUnstarted() {
 	}
 }
 
+// moveToBackground is called when Codex has a result for every call. A call that is still open is then a command that
+// it has left running.
+func (c calls) moveToBackground() {
+	for id := range c.open {
+		c.background[id] = true
+	}
+}
+
+// awaited counts the open calls that Codex waits for.
+func (c calls) awaited() int { return len(c.open) - len(c.background) }
+
 // finishAll finishes every open call. It is called once the process has exited.
 func (c calls) finishAll() {
 	c.finishUnstarted()
@@ -81,6 +94,7 @@ func (c calls) finishAll() {
 
 func (c calls) finish(o work.CallOutcome) {
 	delete(c.open, o.CallID)
+	delete(c.background, o.CallID)
 	o.Ran = o.Ran && !c.stopped[o.CallID]
 	c.record(o)
 }

@@ -162,7 +162,7 @@ func TestEveryCallIsReportedOnce(t *testing.T) {
 		"unshown a tool ran=false failed=false unoffered=false by=",
 		"lingers Bash ran=true failed=true unoffered=false by=",
 	}
-	if want := []int{1, 2, 3, 4, 3, 2, 1}; !slices.Equal(c.running, want) {
+	if want := []int{1, 2, 3, 4, 3, 2, 0}; !slices.Equal(c.running, want) { // the command that lingers does not count
 		t.Errorf("tools running: %v", c.running)
 	}
 	if got := c.reported(); !slices.Equal(got, want) {

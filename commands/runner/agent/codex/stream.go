@@ -74,7 +74,7 @@ func (r *run) read(line []byte) {
 		r.handleNotification(m)
 	}
 	// A call counts as running from the start of its first hook, since the permission hook may wait for a person.
-	count := len(r.calls.open)
+	count := r.calls.awaited()
 	for callID := range r.hooksRunning {
 		if _, open := r.calls.open[callID]; !open {
 			count++
@@ -129,6 +129,7 @@ func (r *run) handleNotification(m jsonrpc.Message) {
 		if p := jsonrpc.Params[usageParams](m); p.ThreadID == r.threadID {
 			r.meter(p.Usage.Total, p.Usage.Last)
 			r.calls.finishUnstarted() // Codex sends usage once all calls of a model response have returned.
+			r.calls.moveToBackground()
 			for _, callID := range slices.Sorted(maps.Keys(r.hooksRunning)) {
 				r.hooksFinished(callID) // A hook that Codex did not wait for has blocked nothing.
 			}
