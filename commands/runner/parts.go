@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"github.com/turnlog/turnlog/commands/runner/meter"
 	"github.com/turnlog/turnlog/commands/runner/operation/check"
 	"github.com/turnlog/turnlog/commands/runner/operation/cigate"
 	"github.com/turnlog/turnlog/commands/runner/operation/delivery"
@@ -51,7 +52,7 @@ func (r *Runner) newParts(s *visit.State) parts {
 	merger := &mergegate.Merger{State: s, Provisioner: provisioner, Changes: tracker, Commands: commands}
 	pusher := &push.Pusher{State: s, Changes: tracker, Policies: policies}
 	turns := &turn.Runner{
-		State: s, Service: r.Control, Agents: agentSet, Policies: policies,
+		State: s, Service: r.Control, Agents: agentSet, Policies: policies, Account: &meter.Account{Ledger: &r.ledger},
 		Endpoint: turn.Endpoint{URL: r.URL, PublicURL: r.PublicURL, Certificate: r.Certificate, API: r.API},
 		Calls:    &turn.CallBuilder{State: s, Service: r.Control, Provisioner: provisioner, Executable: r.Executable},
 		Recorder: &turn.Recorder{State: s, Service: r.Control, Changes: tracker, Pusher: pusher},

@@ -25,6 +25,7 @@ import (
 	"github.com/turnlog/turnlog/commands/runner/capability"
 	"github.com/turnlog/turnlog/commands/runner/heartbeat"
 	"github.com/turnlog/turnlog/commands/runner/launch"
+	"github.com/turnlog/turnlog/commands/runner/meter"
 	"github.com/turnlog/turnlog/commands/runner/operation/job"
 	"github.com/turnlog/turnlog/commands/runner/operation/prepare"
 	"github.com/turnlog/turnlog/commands/runner/visit"
@@ -128,6 +129,7 @@ type Runner struct {
 	leases     *heartbeat.Leases
 	pools      map[work.Pool]*pool
 	active     *activeVisits
+	ledger     meter.Ledger
 	// claims numbers the assignments that the runner has claimed.
 	claims atomic.Int64
 	// goroutines has the claim loops, the visits and the cleanup of sandboxes.

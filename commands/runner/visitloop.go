@@ -122,6 +122,8 @@ func (v *visitLoop) perform(a *work.Assignment) (report work.Report, err error) 
 
 // send delivers a report, and retries while the service is unavailable. It returns the next assignment, if there is one.
 func (v *visitLoop) send(report work.Report) (*work.Assignment, error) {
+	done := v.turns.Account.Report()
+	defer done()
 	return retry.WhileUnavailable(v.Reporting, v.Log, func() (*work.Assignment, error) {
 		// The answer may be a new assignment, whose lease needs a recent heartbeat.
 		if report.Ready != nil {

@@ -56,7 +56,7 @@ func (s *State) assignment(l work.Lease, op operation, pool work.Pool) *work.Ass
 	if s.running != nil && s.running.kind == work.OpTurn {
 		a.Turn = &work.TurnOrder{
 			Iteration: s.turnsStarted, MaxTurns: int(s.budget.Turns), Feedback: s.turn.feedback, Decisions: s.turn.decisions,
-			CostLeft: s.launchCostLeft(), Timeout: s.budget.TurnTimeout, TimeLeft: max(1, s.budget.TurnTimeout-spec.Duration(s.turn.ran)),
+			CostLeft: s.launchCostLeft(), DayLeft: s.dayLeft, Timeout: s.budget.TurnTimeout, TimeLeft: max(1, s.budget.TurnTimeout-spec.Duration(s.turn.ran)),
 			JobKey: s.jobKey(), TokensLeft: s.tokensLeft(), Call: s.running.serial, Renewals: s.renewals[s.sessionKey()], Silence: cmp.Or(s.budget.SilenceTimeout, spec.DefaultSilenceTimeout),
 		}
 		if s.turn.duty.IsFallback {

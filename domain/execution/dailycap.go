@@ -68,5 +68,6 @@ func (d *decision) dailyCapRaised(b *work.Barrier) bool {
 // stoppedAtDailyCap reports whether the launch was stopped at the daily cap, and not at one of the execution's own
 // caps.
 func (s *State) stoppedAtDailyCap(r work.TurnResult) bool {
-	return r.Interrupted == work.CauseCostCap && s.dayLeft > 0 && (!s.capped() || s.dayLeft < s.costLeft())
+	isLowestCap := s.dayLeft > 0 && (!s.capped() || s.dayLeft < s.costLeft())
+	return r.Interrupted == work.CauseDailyCap || r.Interrupted == work.CauseCostCap && isLowestCap
 }

@@ -93,6 +93,8 @@ type TurnOrder struct {
 	Timeout  spec.Duration `json:"timeout"`
 	// CostLeft is 0 if there is no cap.
 	CostLeft float64 `json:"cost_left,omitzero"`
+	// DayLeft is what the daily cap allows, by the calls that have been reported. It is 0 if there is no such cap.
+	DayLeft float64 `json:"day_left,omitzero"`
 	// TokensLeft is 0 if there is no cap.
 	TokensLeft int64 `json:"tokens_left,omitzero"`
 	// Prices are those of the service's config.

@@ -100,6 +100,8 @@ const (
 	CauseAborted  = "aborted"
 	// CauseApproval and a rate limit suspend a turn, and do not spend it.
 	CauseApproval = "approval"
+	// CauseDailyCap also suspends a turn. The turn has reached the daily cap together with others that ran beside it.
+	CauseDailyCap = "daily_cap"
 )
 
 // A Session is an agent's own memory of earlier turns.

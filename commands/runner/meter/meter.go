@@ -34,6 +34,8 @@ type Meter struct {
 	Agent *spec.Agent
 	// Cancel ends the call.
 	Cancel context.CancelCauseFunc
+	// Account is told the cost as it grows.
+	Account *Account
 	// File is where the running total is saved.
 	File    File
 	Secrets secret.Redactor
@@ -81,6 +83,7 @@ func (m *Meter) Add(model string, used agent.TokenCount) {
 	case m.Order.TokensLeft > 0 && m.seen.Tokens() >= m.Order.TokensLeft:
 		m.Cancel(ErrTokenCap)
 	}
+	m.Account.setCost(m.cost)
 }
 
 // usage returns the total so far. It has a cost only if tokens were used and all of them have a price.
@@ -102,6 +105,7 @@ func (m *Meter) Complete(r *work.TurnResult) {
 		counted = s.SinceTotals
 	}
 	r.Usage = reconcile(r.Usage, m.usage(), counted)
+	m.Account.setCost(r.Usage.Cost())
 	if m.refusedModel != "" {
 		r.Error = agent.Failure(work.CategorySetup, "%s", pricing.ExplainMissing(m.refusedModel)).Error
 		r.Interrupted = ""

@@ -25,7 +25,7 @@ func TestARunningTotalIsNotChargedTwice(t *testing.T) {
 
 func TestSavedUsageIsLoadedOnlyForItsOwnCall(t *testing.T) {
 	file := File(filepath.Join(t.TempDir(), "usage"))
-	m := &Meter{Order: &work.TurnOrder{Call: 7}, Agent: &spec.Agent{}, File: file}
+	m := &Meter{Order: &work.TurnOrder{Call: 7}, Agent: &spec.Agent{}, Account: &Account{Ledger: &Ledger{}}, File: file}
 	m.Add("m", pricing.TokenCount{Input: 2})
 	m.Add("m", pricing.TokenCount{Output: 3})
 	if own, other := file.Load(7).Tokens(), file.Load(8).Tokens(); own != 5 || other != 0 {

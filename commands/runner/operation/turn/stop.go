@@ -33,6 +33,8 @@ func explainStop(cause error, a *work.Assignment) (_ *work.AgentError, interrupt
 		return agent.Failure(work.CategorySessionLost, "the agent printed nothing within its reattach_timeout of %s", a.Parent.Reattach).Error, ""
 	case errors.Is(cause, meter.ErrCostCap):
 		return nil, work.CauseCostCap
+	case errors.Is(cause, meter.ErrDailyCap):
+		return nil, work.CauseDailyCap
 	case errors.Is(cause, meter.ErrTokenCap):
 		return nil, work.CauseTokenCap
 	case errors.Is(cause, ErrRevoked):

@@ -16,6 +16,7 @@ import (
 	"github.com/turnlog/turnlog/commands/runner/visit/agents"
 	"github.com/turnlog/turnlog/commands/runner/visit/sandbox"
 	"github.com/turnlog/turnlog/domain/ci"
+	"github.com/turnlog/turnlog/domain/pricing"
 	"github.com/turnlog/turnlog/domain/spec"
 	"github.com/turnlog/turnlog/domain/work"
 )
@@ -48,6 +49,7 @@ type Runner struct {
 	Policies *sandbox.Policies
 	Calls    *CallBuilder
 	Recorder *Recorder
+	Account  *meter.Account
 
 	// LeftWorkRunning says that a turn has started a background process or a capability's job, which outlives the visit.
 	LeftWorkRunning bool
@@ -57,6 +59,11 @@ type Runner struct {
 func (r *Runner) Run(ctx context.Context, a *work.Assignment) *work.TurnResult {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	endSpending, mayStart := r.Account.Begin(ctx, a.Turn.DayLeft, cancel)
+	if !mayStart {
+		return &work.TurnResult{Interrupted: work.CauseDailyCap, Trace: work.Trace{Usage: pricing.Usage{CostUSD: new(0.0)}}}
+	}
+	defer endSpending()
 	resolved := r.Agents.ByKey[a.Duty().Key]
 	var call *agent.Call
 	before, err := r.Recorder.begin(ctx, a)
@@ -83,7 +90,10 @@ func (r *Runner) Run(ctx context.Context, a *work.Assignment) *work.TurnResult {
 		return &work.TurnResult{Error: setupError("cannot set up the sandbox: " + r.Secrets.Text(err.Error()))}
 	}
 	r.connect(call, resolved, l)
-	usage := &meter.Meter{Order: a.Turn, Agent: &resolved.Definition, Cancel: cancel, File: meter.File(r.Spool().Usage()), Secrets: r.Secrets.Redactor, Log: r.Log}
+	usage := &meter.Meter{
+		Order: a.Turn, Agent: &resolved.Definition, Cancel: cancel, Account: r.Account,
+		File: meter.File(r.Spool().Usage()), Secrets: r.Secrets.Redactor, Log: r.Log,
+	}
 	call.Meter = usage
 
 	elapsed, stopTimeout := r.Clock.Timeout(time.Duration(a.Turn.TimeLeft), cancel)
