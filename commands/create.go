@@ -14,8 +14,9 @@ import (
 // Create starts an execution. For the same id and spec it returns the one that
 // exists, with created false.
 func (s *Service) Create(ctx context.Context, c access.Caller, wanted spec.Spec) (view execution.Summary, created bool, err error) {
-	wanted = wanted.WithDefaults().ForAgents(s.Agents)
-	if err := wanted.Validate(s.server()); err != nil {
+	env := s.envSecrets(wanted.Workspace.Source())
+	wanted = wanted.WithProse(env.KnownValues).WithDefaults().ForAgents(s.Agents)
+	if err := wanted.Validate(s.serverRefusing(env)); err != nil {
 		return view, false, err
 	}
 	var content []byte

@@ -36,6 +36,10 @@ const MaxRejection = 20_000
 
 // Decide records the caller's decision on an approval, and wakes its execution or plan in the same append.
 func (s *Service) Decide(ctx context.Context, c access.Caller, id string, action execution.Action, comment string) (approval execution.Approval, err error) {
+	// The agent is given the comment. If the approval is a plan's, or does not exist, there is no such execution.
+	if state, err := s.existing(ctx, execution.OfApproval(id)); err == nil {
+		comment = s.secretsForText(state, comment).Text(comment)
+	}
 	command := execution.DecideApproval{ID: id, Action: action, Comment: s.cleanReason(comment)}
 	if action == execution.ActionReject {
 		command.Comment = texts.Cut(s.Secrets.Text(comment), MaxRejection)

@@ -28,7 +28,7 @@ func (s *Service) Continue(ctx context.Context, c access.Caller, id, text string
 			return execution.Summary{}, err
 		}
 	}
-	output, err := s.storeText(ctx, s.secretsOf(state).Text(text))
+	output, err := s.storeText(ctx, s.secretsForText(state, text).Text(text))
 	if err != nil {
 		return execution.Summary{}, err
 	}
@@ -52,8 +52,9 @@ func (s *Service) Fork(ctx context.Context, c access.Caller, parent string, f Fo
 	}
 	r := s.signer.Request(c, "fork", parent, string(content))
 	r.Creates = true
+	secrets := s.secretsForText(state, f.Text)
 	if f.ID == "" {
-		if f.ID, err = s.idFor(ctx, naming.Execution, r, cmp.Or(s.secretsOf(state).Text(f.Text), state.Spec().Goal)); err != nil {
+		if f.ID, err = s.idFor(ctx, naming.Execution, r, cmp.Or(secrets.Text(f.Text), state.Spec().Goal)); err != nil {
 			return view, false, err
 		}
 	}
@@ -73,7 +74,6 @@ func (s *Service) Fork(ctx context.Context, c access.Caller, parent string, f Fo
 	if err := s.checkRemote(ctx, &forkSpec); err != nil {
 		return view, false, err
 	}
-	secrets := s.secretsOf(state)
 	if fork.Recap, err = s.storeText(ctx, secrets.Text(h.Recap(f.Turn))); err != nil {
 		return view, false, err
 	}

@@ -13,7 +13,7 @@ import (
 
 // Tell leaves a message for the next turn.
 func (s *Service) Tell(ctx context.Context, c access.Caller, id, text, reason string) (execution.Summary, error) {
-	secrets, err := s.secretsFor(ctx, id)
+	secrets, err := s.secretsFor(ctx, id, text)
 	if err != nil {
 		return execution.Summary{}, err
 	}
@@ -26,7 +26,7 @@ func (s *Service) Tell(ctx context.Context, c access.Caller, id, text, reason st
 
 // Signal delivers a signal. Its body is JSON, or empty.
 func (s *Service) Signal(ctx context.Context, c access.Caller, id, name string, body []byte) (execution.Summary, error) {
-	secrets, err := s.secretsFor(ctx, id)
+	secrets, err := s.secretsFor(ctx, id, string(body))
 	if err != nil {
 		return execution.Summary{}, err
 	}
@@ -44,12 +44,12 @@ func (s *Service) Signal(ctx context.Context, c access.Caller, id, name string, 
 	return s.steer(ctx, c, id, execution.Signal{Name: name, Body: output})
 }
 
-func (s *Service) secretsFor(ctx context.Context, id string) (secret.Redactor, error) {
+func (s *Service) secretsFor(ctx context.Context, id, text string) (secret.Redactor, error) {
 	state, err := s.existing(ctx, id)
 	if err != nil {
 		return secret.Redactor{}, err
 	}
-	return s.secretsOf(state), nil
+	return s.secretsForText(state, text), nil
 }
 
 // storeText makes redacted text ready for an event. A large text is stored as a blob.

@@ -48,7 +48,7 @@ func (s *Service) Plan(ctx context.Context, id string) (*plan.State, error) {
 // CreatePlan starts a plan. For the same id and spec it returns the one that
 // exists, with created false.
 func (s *Service) CreatePlan(ctx context.Context, c access.Caller, wanted plan.Spec) (state *plan.State, created bool, err error) {
-	wanted = wanted.WithDefaults()
+	wanted, env := s.withoutEnvSecrets(wanted.WithDefaults())
 	r := s.signer.Request(c, "create plan", wanted.Digest())
 	if wanted.ID == "" {
 		if wanted.ID, err = s.idFor(ctx, naming.Plan, r, cmp.Or(slug(wanted.Goal), "plan")); err != nil {
@@ -58,7 +58,7 @@ func (s *Service) CreatePlan(ctx context.Context, c access.Caller, wanted plan.S
 	command := plan.Create{Spec: wanted, Digest: wanted.Digest(), Owner: c.Holder}
 	if state, err = s.Plans.Load(ctx, plan.Stream(wanted.ID)); err == nil && !state.Exists() {
 		var tasks []plan.Routed
-		if tasks, err = wanted.Route(PlanServer(ctx, s.server(), s.Survey)); err == nil {
+		if tasks, err = wanted.Route(PlanServer(ctx, s.serverRefusing(env), s.Survey)); err == nil {
 			command.Tasks = plan.NewDraft(tasks)
 			err = s.reserveBranches(ctx, c.Name, reservation.Claimant{Plan: wanted.ID, Revision: 1}, tasks)
 		}
@@ -72,9 +72,10 @@ func (s *Service) CreatePlan(ctx context.Context, c access.Caller, wanted plan.S
 
 // RevisePlan replaces a plan's tasks. From then on, the plan runs under the caller's token.
 func (s *Service) RevisePlan(ctx context.Context, c access.Caller, id string, tasks []plan.Task, reason string) (*plan.State, error) {
-	r := s.signer.Request(c, "revise", (&plan.Spec{Tasks: tasks}).Digest(), reason)
+	wanted, env := s.withoutEnvSecrets(plan.Spec{Tasks: tasks})
+	r := s.signer.Request(c, "revise", wanted.Digest(), reason)
 	return s.revise(ctx, c, id, r, reason, func(state *plan.State) ([]plan.Routed, error) {
-		return state.Route(tasks, PlanServer(ctx, s.server(), s.Survey))
+		return state.Route(wanted.Tasks, PlanServer(ctx, s.serverRefusing(env), s.Survey))
 	})
 }
 

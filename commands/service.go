@@ -56,6 +56,8 @@ type Config struct {
 	// Place describes this machine's files, for judging the paths in tool calls. Each execution adds its own workspace.
 	Place   policy.Place
 	Secrets secret.Redactor
+	// EnvSecrets, if set, returns the secrets in the env files of folders on this machine, as entries for a Redactor.
+	EnvSecrets func(folders []string) []string
 	// Forges are those that the service has a token for.
 	Forges forges.Set
 	// PollInterval is the longest pause between two polls of a repository. If it is 0, it is DefaultPollInterval.

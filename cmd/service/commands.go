@@ -18,6 +18,7 @@ import (
 	"github.com/turnlog/turnlog/commands/react"
 	"github.com/turnlog/turnlog/commands/runner"
 	"github.com/turnlog/turnlog/commands/runner/capability"
+	"github.com/turnlog/turnlog/commands/runner/envfiles"
 	"github.com/turnlog/turnlog/commands/runner/launch"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/naming"
@@ -53,7 +54,7 @@ func (s *Service) openCommands(ctx context.Context) (err error) {
 		Store: s.store, Blobs: s.log.Blobs, Key: key, Node: node, Machine: s.identity.Machine, LeaseTTL: c.LeaseTTL,
 		Agents: c.File.Agents, Secrets: c.File.Secrets(os.Environ()), Policy: c.File.Policy, Sandbox: c.File.Sandbox.Mode, Place: c.policyPlace(string(s.folder.Folder)), Environ: os.Environ(),
 		Forges: s.forges, HasWebhookCI: c.File.HasWebhookCI(), Survey: s.survey, Snapshots: runner.SnapshotsIn(config.StateFolder(), os.Getenv("PATH")),
-		Prices: c.File.Prices, PollInterval: time.Duration(c.File.PollInterval), TriggerConfig: c.File.TriggerConfig(c.Mode == ModeStandalone),
+		EnvSecrets: envfiles.Secrets, Prices: c.File.Prices, PollInterval: time.Duration(c.File.PollInterval), TriggerConfig: c.File.TriggerConfig(c.Mode == ModeStandalone),
 		// These are closures because the views and the listener are opened later.
 		RecordURL: func(id string) string { return s.Server.Console() + api.ExecutionPage(id) },
 		SpentOn: func(ctx context.Context, day execution.Day, except string) (float64, error) {

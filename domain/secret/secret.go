@@ -69,11 +69,19 @@ func (r Redactor) findAtLeast(s string, least certainty) []span {
 	if len(s) < minEnvLength {
 		return nil
 	}
-	var found []span
+	return mergeSpans(appendShapes(r.findKnown(s), s, least))
+}
+
+// findKnown returns the spans of the known values in s. They may overlap.
+func (r Redactor) findKnown(s string) (found []span) {
 	if r.names != nil {
 		r.names().scan(s, func(start, end int, name string) { found = append(found, span{start, end, name}) })
 	}
-	found = appendShapes(found, s, least)
+	return found
+}
+
+// mergeSpans sorts spans, and joins those that overlap.
+func mergeSpans(found []span) []span {
 	slices.SortStableFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	merged := found[:0]
 	for _, f := range found {
@@ -112,6 +120,9 @@ func (r Redactor) HidesSyntax(line string) bool {
 func (r Redactor) Text(s string) string {
 	return strings.ToValidUTF8(replace(s, r.find(s)), "\uFFFD")
 }
+
+// KnownValues is like Text, but hides only the values that r was given, and no other token.
+func (r Redactor) KnownValues(s string) string { return replace(s, mergeSpans(r.findKnown(s))) }
 
 func replace(s string, spans []span) string {
 	if len(spans) == 0 {

@@ -16,11 +16,7 @@ import (
 	"github.com/turnlog/turnlog/domain/texts"
 )
 
-const (
-	// maxSearchedFolders bounds the search at the start of a session, which the agent waits for.
-	maxSearchedFolders = 5000
-	maxNamedEnvFiles   = 100
-)
+const maxNamedEnvFiles = 100
 
 // contentKeys are the arguments in which the CLIs' file tools have the text of a file. The policy reads none of them.
 var contentKeys = []string{"content", "contents", "old_string", "new_string", "edits"}
@@ -89,7 +85,7 @@ func (inv Invocation) sessionEnvFiles(p parsedPayload) (paths []string, began in
 	note := inv.sessionNote(p)
 	list, began := envfiles.Read(note)
 	if began == 0 {
-		list = []byte(strings.Join(repositoryEnvFiles(p.Dir), "\x00"))
+		list = []byte(strings.Join(envfiles.InRepository(p.Dir), "\x00"))
 		// Without the note, the next hook searches again.
 		_ = os.MkdirAll(filepath.Dir(note), 0o700)
 		_ = renameio.WriteFile(note, list, 0o600)
@@ -101,28 +97,6 @@ func (inv Invocation) sessionEnvFiles(p parsedPayload) (paths []string, began in
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), began
-}
-
-// repositoryEnvFiles returns the paths of the env files in the git repository that has dir, if there is one.
-func repositoryEnvFiles(dir string) (paths []string) {
-	for {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			break
-		}
-		if dir == filepath.Dir(dir) {
-			return nil
-		}
-		dir = filepath.Dir(dir)
-	}
-	searched := 0
-	enter := func(string) bool {
-		searched++
-		return searched <= maxSearchedFolders
-	}
-	for _, rel := range envfiles.Find(dir, "", enter) {
-		paths = append(paths, filepath.Join(dir, rel))
-	}
-	return paths
 }
 
 // namedEnvFiles returns the paths of the env files that a JSON value mentions, in a command or in a tool's output.

@@ -42,6 +42,65 @@ func Find(top, rel string, enter func(path string) bool) (rels []string) {
 	return rels
 }
 
+// maxSearchedFolders bounds a search that somebody waits for.
+const maxSearchedFolders = 5000
+
+// InRepository returns the paths of the env files in the git repository that has dir, if there is one.
+func InRepository(dir string) []string {
+	top, found := repositoryOf(dir)
+	if !found {
+		return nil
+	}
+	return search(top)
+}
+
+// Secrets returns the secrets of the env files in these folders, as entries for a secret.Redactor. For a folder in a git
+// repository, it searches the whole repository. It skips what is not the absolute path of something that exists.
+func Secrets(folders []string) (entries []string) {
+	searched := map[string]bool{}
+	for _, dir := range folders {
+		if _, err := os.Stat(dir); err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		if top, found := repositoryOf(dir); found {
+			dir = top
+		}
+		if searched[dir] {
+			continue
+		}
+		searched[dir] = true
+		for _, path := range search(dir) {
+			content, _ := Read(path)
+			entries = append(entries, secret.InEnvFile(filepath.Base(path), content)...)
+		}
+	}
+	return entries
+}
+
+func repositoryOf(dir string) (top string, found bool) {
+	for ; ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir, true
+		}
+		if dir == filepath.Dir(dir) {
+			return "", false
+		}
+	}
+}
+
+// search returns the paths of the env files in the maxSearchedFolders folders that are nearest to top.
+func search(top string) (paths []string) {
+	searched := 0
+	enter := func(string) bool {
+		searched++
+		return searched <= maxSearchedFolders
+	}
+	for _, rel := range Find(top, "", enter) {
+		paths = append(paths, filepath.Join(top, rel))
+	}
+	return paths
+}
+
 // Read returns a regular file's content and its status change time, which no process can forge. For a symlink, the
 // time is the later of the symlink's and the target's. The time is 0 if the file cannot be opened.
 func Read(path string) (content []byte, changed int64) {
