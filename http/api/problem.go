@@ -27,12 +27,18 @@ func NewProblem(e *fault.Error) *Problem {
 	return &Problem{Title: http.StatusText(status), Status: status, Code: e.Code, Detail: e.Error(), Errors: e.Flaws}
 }
 
-// Fault is the inverse of NewProblem.
+// Fault is the inverse of NewProblem, but leaves out line numbers. They are those of the JSON that a client has
+// encoded, which its user has never seen.
 func (p *Problem) Fault() *fault.Error {
-	if len(p.Errors) > 0 {
-		return &fault.Error{Code: p.Code, Flaws: p.Errors}
+	if len(p.Errors) == 0 {
+		return &fault.Error{Code: p.Code, Message: p.Detail}
 	}
-	return &fault.Error{Code: p.Code, Message: p.Detail}
+	e := &fault.Error{Code: p.Code}
+	for _, flaw := range p.Errors {
+		flaw.Line = 0
+		e.Flaws = append(e.Flaws, flaw)
+	}
+	return e
 }
 
 func (p *Problem) Error() string { return p.Detail }
