@@ -28,6 +28,7 @@ tasks:
           name=turnlog_{{.VERSION}}_{{.ITEM.OS}}_{{.ITEM.ARCH}}
           GOOS={{.ITEM.OS}} GOARCH={{.ITEM.ARCH}} go build -buildvcs=true -trimpath -tags grpcnotrace -ldflags=-s -o dist/$name/turnlog ./cmd/turnlog
           cp -R README.md CHANGELOG.md LICENSE docs dist/$name
+          GOOS={{.ITEM.OS}} GOARCH={{.ITEM.ARCH}} fixtures/release/notices >dist/$name/NOTICES
           tar -C dist -czf dist/$name.tar.gz $name && rm -r dist/$name
       - cd dist && shasum -a 256 *.tar.gz >SHA256SUMS
       - go mod download
