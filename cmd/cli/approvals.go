@@ -14,24 +14,24 @@ import (
 
 func (a *app) approvalCommands() []*cobra.Command {
 	var always bool
-	approve := a.decisionCommand("approve", "Let a tool call run once, or accept a signoff, task or revision", func() execution.Action {
+	approve := a.decisionCommand("approve", "Say yes to a tool call, a result, or a plan's task or revision", func() execution.Action {
 		if always {
 			return execution.ActionApproveAll
 		}
 		return execution.ActionApprove
 	})
-	approve.Flags().BoolVar(&always, "always", false, "also allow later calls of its class, in this execution")
+	approve.Flags().BoolVar(&always, "always", false, "also allow later calls of the same kind in this execution; the approval says which")
 	return []*cobra.Command{
 		a.approvalsCommand(), approve,
-		a.decisionCommand("reject", "Refuse a tool call, signoff, task or revision; the agent is given the reason", func() execution.Action { return execution.ActionReject }),
-		a.decisionCommand("skip", "Let the agent go on without a tool call", func() execution.Action { return execution.ActionSkip }),
+		a.decisionCommand("reject", "Say no; the agent is told your reason", func() execution.Action { return execution.ActionReject }),
+		a.decisionCommand("skip", "Let the agent go on without the tool call that it asked for", func() execution.Action { return execution.ActionSkip }),
 	}
 }
 
 func (a *app) approvalsCommand() *cobra.Command {
 	var id, ofPlan, status string
 	cmd := &cobra.Command{
-		Use: "approvals [APPROVAL_ID]", Short: "Show all that waits for a decision, or one approval",
+		Use: "approvals [APPROVAL_ID]", Short: "List the questions that wait for you, or show one",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeApproval,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
@@ -52,7 +52,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&id, "execution", "", "only those of this `execution`")
 	cmd.Flags().StringVar(&ofPlan, "plan", "", "only those of this `plan`, and of its executions")
-	cmd.Flags().StringVar(&status, "status", "pending", "pending, approved, rejected, skipped, expired or withdrawn")
+	cmd.Flags().StringVar(&status, "status", "pending", "only those with this `status`: pending, approved, rejected, skipped, expired or withdrawn")
 	return cmd
 }
 
@@ -106,6 +106,6 @@ func (a *app) decisionCommand(name, short string, action func() execution.Action
 			})
 		},
 	}
-	cmd.Flags().StringVar(&comment, "reason", "", "why; the agent is given it")
+	cmd.Flags().StringVar(&comment, "reason", "", "a `text` that says why; the agent is told it")
 	return cmd
 }

@@ -49,7 +49,7 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.StringVar(&f.actor, "actor", "", "only events caused by the actor with this `name`")
 	flags.StringVar(&f.since, "since", "", "from this `time` on: "+when.Forms)
 	flags.StringVar(&f.until, "until", "", "up to this `time`, and including it")
-	flags.StringVar(&f.format, "format", "", "table (the default), jsonl or csv")
+	flags.StringVar(&f.format, "format", "", "the `format`: table (the default), jsonl or csv")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "keep printing new events")
 	cmd.MarkFlagsMutuallyExclusive("follow", "until")
 	return cmd

@@ -16,7 +16,7 @@ import (
 
 func (a *app) backupCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "backup DIR", Short: "Copy the log and its blobs to a new folder, also while the service runs", Args: cobra.ExactArgs(1),
+		Use: "backup DIR", Short: "Copy the whole record to a new folder, also while the service runs", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.backup(cmd.Context(), args[0]) },
 	}
 }
@@ -48,7 +48,7 @@ func (a *app) backup(ctx context.Context, dir string) error {
 
 func (a *app) restoreCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "restore DIR", Short: "Fill a new data folder, and an empty --store, from a backup", Args: cobra.ExactArgs(1),
+		Use: "restore DIR", Short: "Restore a backup into a new data folder", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.restore(cmd.Context(), args[0]) },
 	}
 }

@@ -14,7 +14,10 @@ import (
 
 func (a *app) checkpointCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "checkpoint", Short: "Print a signed checkpoint of the log, to keep elsewhere and verify against later", Args: cobra.NoArgs,
+		Use: "checkpoint", Short: "Print a signed checkpoint of the log, to verify against later",
+		Long: "Print a signed checkpoint of the log. Keep it on another machine: `turnlog verify --checkpoint` then shows " +
+			"whether the log up to this point has been changed.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.checkpoint(cmd.Context())
 			if err != nil {
@@ -40,7 +43,7 @@ func (a *app) checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
 
 func (a *app) keyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "key", Short: "Print the public key that checkpoints and incident files are signed with", Args: cobra.NoArgs,
+		Use: "key", Short: "Print the public key that verifies checkpoints and exported files", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			key, err := a.publicKey(cmd.Context())
 			if err == nil {

@@ -74,9 +74,13 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "turnlog",
 		Short: "Run coding agents unattended, and keep a record that can be trusted",
-		Example: `  turnlog run --agent claude --check 'go test ./...' 'Make the tests pass'
-  turnlog run spec.yaml
-  turnlog status`,
+		Long: "Turnlog runs coding agents unattended, and keeps a record that can be trusted. " +
+			"You give it a goal and a check, and it gives the agent turns until the check passes. " +
+			"One such piece of work is called an execution.",
+		Example: `  turnlog doctor                  # is this machine ready?
+  turnlog run --agent claude --check 'npm test' 'Make the tests pass'
+  turnlog diff last               # what did the agent change?
+  source <(turnlog completion bash)`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			// Cobra would validate these only after PersistentPreRunE. Doing it first makes their
@@ -91,33 +95,20 @@ func (a *app) root() *cobra.Command {
 		},
 	}
 	a.commonFlags(root)
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Work:", []*cobra.Command{a.initCommand(), a.runCommand(), a.followCommand(), a.triggersCommand(), a.triggerCommand(), a.statusCommand(), a.logsCommand(), a.consoleCommand(), a.mcpCommand()}},
-		{"Result:", a.resultCommands()},
-		{"Steer:", a.steeringCommands()},
-		{"Decide:", a.approvalCommands()},
-		{"Review:", []*cobra.Command{
-			a.replayCommand(),
-			a.exportCommand(),
-			a.auditCommand(),
-			a.blameCommand(),
-			a.spendCommand(),
-			a.checkpointCommand(),
-			a.keyCommand(),
-			a.verifyCommand(),
+	setHelp(root, []commandGroup{
+		{"Start work and watch it", []*cobra.Command{
+			a.runCommand(), a.initCommand(), a.statusCommand(), a.followCommand(), a.logsCommand(), a.consoleCommand(),
 		}},
-		{"Keep:", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.rebuildCommand(), a.acceptLossCommand(), a.purgeCommand()}},
-		{"Operate:", []*cobra.Command{a.serveCommand(), a.serviceCommand(), a.workerCommand(), a.tokenCommand(), a.doctorCommand(), a.hookCommand(), a.requestCommand(), a.schemaCommand(), a.versionCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
-			root.AddCommand(cmd)
-		}
-	}
+		{"Use the result", a.resultCommands()},
+		{"Answer what an agent asks", a.approvalCommands()},
+		{"Set up", []*cobra.Command{a.doctorCommand(), a.serviceCommand(), a.serveCommand(), a.tokenCommand(), a.workerCommand(), a.versionCommand()}},
+		{"Steer work that is not done", a.steeringCommands()},
+		{"Read the record", []*cobra.Command{
+			a.replayCommand(), a.auditCommand(), a.blameCommand(), a.spendCommand(), a.exportCommand(), a.verifyCommand(), a.checkpointCommand(), a.keyCommand(),
+		}},
+		{"Look after the record", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.purgeCommand(), a.rebuildCommand(), a.acceptLossCommand()}},
+		{"Connect other tools", []*cobra.Command{a.triggersCommand(), a.triggerCommand(), a.mcpCommand(), a.hookCommand(), a.requestCommand(), a.schemaCommand()}},
+	})
 	return root
 }
 

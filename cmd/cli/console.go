@@ -12,7 +12,9 @@ import (
 
 func (a *app) consoleCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "console", Short: "Print a link that signs you in to the web console, once", Args: cobra.NoArgs,
+		Use: "console", Short: "Print a link that signs you in to the web console",
+		Long: "Print a link that signs you in to the web console. The link works once, and needs a running service.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			errNoService := refusal("no service is running, and the console is a part of it; start `turnlog serve`")
 			if !a.mayHaveLog() {

@@ -28,7 +28,7 @@ func (a *app) diffCommand() *cobra.Command {
 	var stat bool
 	var executionInFile string
 	cmd := &cobra.Command{
-		Use: "diff ID|INCIDENT_FILE", Short: "Show what an execution has changed, as a patch that git apply takes",
+		Use: "diff ID|INCIDENT_FILE", Short: "Show what an execution has changed, as a patch",
 		Example: `  turnlog diff last
   turnlog diff fix-login --turn 2 --stat`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,

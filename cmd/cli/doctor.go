@@ -55,7 +55,10 @@ func newFinding(subject, detail string, level string, err error) finding {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check the set-up, and show what takes space; it starts agent CLIs to try their gates and logins, but asks no model", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check that this machine and your agents are ready",
+		Long: "Check that the config, the sandbox and your agents are ready, and say how to mend what is not. Also show what takes disk space.\n\n" +
+			"It starts each installed agent CLI to try its login, but asks no model, and so costs nothing.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
 	}
 }

@@ -16,7 +16,9 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
-		Use: "export ID -o FILE", Short: "Write an incident file: the record of an execution or a plan, which anybody can verify with the public key",
+		Use: "export ID -o FILE", Short: "Write the record of an execution or a plan to a file",
+		Long: "Write the record of an execution or a plan to an incident file. Anybody who has the output of `turnlog key` can " +
+			"check that file with `turnlog verify`, and read it with `turnlog replay`.",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			exported, err := a.export(cmd.Context(), args[0], path)

@@ -27,7 +27,9 @@ func (a *app) followFlags(cmd *cobra.Command, maxWait *time.Duration) {
 func (a *app) followCommand() *cobra.Command {
 	var maxWait time.Duration
 	cmd := &cobra.Command{
-		Use: "follow ID", Short: "Follow an execution or a plan as run does, hosting a service if none is running",
+		Use: "follow ID", Short: "Show the progress of an execution or a plan until it ends",
+		Long: "Show the progress of an execution or a plan until it ends, as run does, and with its exit codes. " +
+			"If no service is running, follow carries the work on itself, for example after Ctrl-C or a crash.",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.follow(cmd.Context(), maxWait, func(s *session) (target, error) { return s.find(cmd.Context(), args[0]) })

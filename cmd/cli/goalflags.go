@@ -28,37 +28,56 @@ type goalFlags struct {
 }
 
 func newGoalFlags() *goalFlags {
-	g := &goalFlags{FlagSet: pflag.NewFlagSet("", pflag.ContinueOnError), options: spec.DefaultRunOptions()}
-	o := &g.options
-	g.StringVar(&o.Agent, "agent", "", "the agent's `name`; the argument is then the goal")
-	g.StringSliceVar(&o.Fallback, "fallback", nil, "the `names` of the agents that go on while that one is at its usage limit")
-	g.StringVar(&o.Check, "check", "", "the shell `command` that has to pass")
-	g.StringSliceVar(&g.ci, "ci", nil, "the `names` of the CI checks that have to pass on the pushed commit; without --pr the agent pushes, with --preset git")
-	g.BoolVar(&g.pr, "pr", false, "start from the last commit, push the result's branch, and open a pull request")
-	g.StringVar(&g.pullRequest.Base, "base", "", "with --pr: the `branch` to merge into; by default the one that the work starts from")
-	g.BoolVar(&g.pullRequest.Draft, "draft", false, "with --pr: open it as a draft")
-	g.StringVar(&o.Review, "review", "", "the `name` of an agent that has to approve the work, in a read-only session of its own")
-	g.IntVar(&o.Repeat, "repeat", 0, "the `number` of times in a row that the check has to pass")
-	g.BoolVar(&o.NoGuard, "no-guard", false, "count a check that passes only with the agent's changes to the tests")
-	g.BoolVar(&g.noGate, "no-gate", false, "run one turn, and verify nothing")
-	g.StringArrayVar(&o.Protect, "protect", nil, "a `pattern` of files that the agent must not change; may be repeated")
-	g.StringArrayVar(&g.allow, "allow", nil, "a shell `pattern` that needs no approval, such as 'npm test *'; may be repeated")
-	g.StringSliceVar(&o.Approvals.Presets, "preset", nil, "a set of rules; `git` allows add, commit and a push that is not forced")
-	g.StringVar(&o.Approvals.Mode, "approvals", o.Approvals.Mode, "the `mode` for calls that would ask: ask, unattended (skip them) or auto (allow them)")
-	g.StringVar(&g.sandbox, "sandbox", "", "`on` or off; by default it is on for claude, codex and gemini")
-	g.StringSliceVar(&g.hosts, "host", nil, "a `host` that the sandbox may reach, such as api.example.com or localhost:5432; may be repeated")
-	g.BoolVar(&o.PlanMode, "plan", false, "plan mode: the agent may only read")
-	g.StringVar(&o.Folder, "workspace", ".", "the `directory` to work on")
-	g.BoolVar(&o.InPlace, "in-place", false, "let the agent edit that directory itself, and not a private copy")
-	g.StringVar(&o.Branch, "branch", "", "start from the last commit, and leave the result on a new branch of this `name`")
-	g.StringVar(&o.Fetch, "fetch", "", "start from this `branch` of the remote, freshly fetched, and leave the result on a new branch")
-	g.StringVar(&o.Setup, "setup", "", "a shell `command` to run once before the first turn, such as 'npm ci'")
-	g.StringVar(&o.ID, "id", "", "the execution's `id`; running it again follows the same execution")
-	g.IntVar((*int)(&o.Budget.Turns), "turns", int(o.Budget.Turns), "the most turns to spend")
-	g.IntVar((*int)(&o.Budget.Tokens), "tokens", 0, "the most tokens to use, input and output together")
-	g.Float64Var((*float64)(&o.Budget.CostUSD), "cost", 0, "the most `dollars` to spend")
-	g.DurationVar((*time.Duration)(&o.Budget.TurnTimeout), "turn-timeout", time.Duration(o.Budget.TurnTimeout), "the longest that one turn may run")
+	g := &goalFlags{FlagSet: newFlagSet(), options: spec.DefaultRunOptions()}
+	g.StringVar(&g.options.Agent, "agent", "", "the agent's `name`: claude, codex, gemini, cursor, or one from your config")
+	g.StringVar(&g.options.Check, "check", "", "the shell `command` that has to pass, such as 'npm test'")
+	g.Float64Var((*float64)(&g.options.Budget.CostUSD), "cost", 0, "stop after spending this many `dollars`; by default there is no cap")
+	g.IntVar((*int)(&g.options.Budget.Turns), "turns", int(g.options.Budget.Turns), "stop after this `number` of turns")
+	flagGroup{title: "What else shows that the work is done"}.add(g.FlagSet, g.gateFlags)
+	flagGroup{title: "Where the work starts, and where its result goes"}.add(g.FlagSet, g.workspaceFlags)
+	flagGroup{title: "What the agent may do"}.add(g.FlagSet, g.permissionFlags)
+	flagGroup{title: "For long work"}.add(g.FlagSet, g.longWorkFlags)
 	return g
+}
+
+func (g *goalFlags) gateFlags(f *pflag.FlagSet) {
+	o := &g.options
+	f.StringVar(&o.Review, "review", "", "a second agent of this `name` has to approve the diff")
+	f.StringSliceVar(&g.ci, "ci", nil, "the CI checks with these `names` have to pass on the pushed commit; without --pr, the agent pushes it")
+	f.IntVar(&o.Repeat, "repeat", 0, "the check has to pass this `number` of times in a row")
+	f.StringArrayVar(&o.Protect, "protect", nil, "files that match this `pattern` must not change; may be repeated")
+	f.BoolVar(&o.NoGuard, "no-guard", false, "accept a check that passes only because the agent changed the tests")
+	f.BoolVar(&g.noGate, "no-gate", false, "run one turn with no check, and take the agent's word")
+}
+
+func (g *goalFlags) workspaceFlags(f *pflag.FlagSet) {
+	o := &g.options
+	f.StringVar(&o.Folder, "workspace", ".", "the `folder` to work on")
+	f.StringVar(&o.Setup, "setup", "", "a shell `command` to run before the first turn, such as 'npm ci'")
+	f.StringVar(&o.Branch, "branch", "", "start from the last commit, and leave the result on a new branch of this `name`")
+	f.StringVar(&o.Fetch, "fetch", "", "start from this `branch` of the remote, and leave the result on a new branch")
+	f.BoolVar(&g.pr, "pr", false, "start from the last commit, push the result, and open a pull request")
+	f.StringVar(&g.pullRequest.Base, "base", "", "with --pr: the `branch` to merge into; by default the one that the work starts from")
+	f.BoolVar(&g.pullRequest.Draft, "draft", false, "with --pr: open it as a draft")
+	f.BoolVar(&o.InPlace, "in-place", false, "let the agent edit your folder itself, and not a private copy")
+}
+
+func (g *goalFlags) permissionFlags(f *pflag.FlagSet) {
+	o := &g.options
+	f.StringSliceVar(&g.hosts, "host", nil, "let the sandbox reach this `host`, such as api.example.com or localhost:5432; may be repeated")
+	f.StringVar(&g.sandbox, "sandbox", "", "the sandbox's `mode`: on or off; by default it is on for claude, codex and gemini")
+	f.StringVar(&o.Approvals.Mode, "approvals", o.Approvals.Mode, "the `mode` for what needs your approval: ask, unattended (skip it) or auto (allow it)")
+	f.StringArrayVar(&g.allow, "allow", nil, "shell commands that match this `pattern`, such as 'make *', need no approval; may be repeated")
+	f.StringSliceVar(&o.Approvals.Presets, "preset", nil, "the `name` of a set of rules; git allows add, commit, and a push that is not forced")
+	f.BoolVar(&o.PlanMode, "plan", false, "the agent may only read, and answers with a plan")
+}
+
+func (g *goalFlags) longWorkFlags(f *pflag.FlagSet) {
+	o := &g.options
+	f.StringVar(&o.ID, "id", "", "the execution's `id`; the same command then follows it, and starts no second one")
+	f.StringSliceVar(&o.Fallback, "fallback", nil, "the `names` of agents that go on while the first is at its usage limit")
+	f.IntVar((*int)(&o.Budget.Tokens), "tokens", 0, "stop after this `number` of tokens, input and output together")
+	f.DurationVar((*time.Duration)(&o.Budget.TurnTimeout), "turn-timeout", time.Duration(o.Budget.TurnTimeout), "the longest that one turn may run")
 }
 
 // read returns the spec that run's argument stands for: with --agent one built from the flags, and
@@ -73,7 +92,7 @@ func (g *goalFlags) read(arg string) (toRun runSpec, locate func(error) error, e
 	}
 	g.VisitAll(func(f *pflag.Flag) {
 		if f.Changed {
-			err = refusal("--%s goes with --agent and a goal; a spec file says it all itself", f.Name)
+			err = refusal("--%s goes with --agent and a goal; with a spec file, set it in that file", f.Name)
 		}
 	})
 	if _, statErr := os.Stat(arg); err == nil && statErr != nil && strings.Contains(arg, " ") {

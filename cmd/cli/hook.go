@@ -18,7 +18,9 @@ import (
 func (a *app) hookCommand() *cobra.Command {
 	var inv hook.Invocation
 	cmd := &cobra.Command{
-		Use: "hook HOST [--gate]", Short: "Report an agent's hook event, or ask the gate about its tool call",
+		Use: "hook HOST [--gate]", Short: "Record the sessions of agents that you start yourself",
+		Long: "Record the sessions of agents that you start yourself. `turnlog hook install HOST` sets that up, and the agent " +
+			"then runs `turnlog hook HOST` at each step. HOST is claude, codex, cursor or gemini.",
 		Args: oneAgentCLI, ValidArgs: clihook.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			inv.CLI, _ = clihook.Named(args[0])
@@ -37,12 +39,16 @@ func (a *app) hookCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&inv.AskPermission, "gate", false, "deny the call unless the service allows it")
 	cmd.Flags().BoolVar(&inv.Installed, "installed", false, "do nothing inside an agent that Turnlog drives; uninstall knows its entries by this flag")
-	cmd.Flags().DurationVar(&inv.Timeout, "timeout", clihook.PermissionTimeout, "deny after this time; keep it below the host's own timeout. Without --gate, spool after "+clihook.EventTimeout.String())
+	cmd.Flags().DurationVar(&inv.Timeout, "timeout", clihook.PermissionTimeout, "deny the call after this time, which has to be below the agent's own timeout; without --gate, save the event for later after "+clihook.EventTimeout.String())
 	cmd.Flags().StringVar(&inv.OnlyExecution, "only", "", "gate only the agent of this `execution`, and let every other pass")
 	cmd.Flags().StringVar(&inv.NotesDir, "notes-in", "", "with --gate, note each allowed call in this `folder`; without, grant Claude Code's permission request if its call is noted there")
 	cmd.Flags().StringVar(&inv.OtherHooks.WaitDir, "wait-in", "", "ask no person until the driver says, through a pipe in this `folder`, that no other hook blocks the call")
 	cmd.Flags().StringVar(&inv.OtherHooks.LeaveDir, "leave-in", "", "if this `folder` exists, deny a call that needs a person, and leave it there for the driver to ask about")
 	cmd.Flags().StringVar(&inv.OtherHooks.CursorWorkspace, "try-hooks-of", "", "ask no person until Cursor's other hooks for this `workspace` have been run and let the call pass")
+	// Only the hooks that Turnlog itself writes have these flags.
+	for _, name := range []string{"installed", "only", "notes-in", "wait-in", "leave-in", "try-hooks-of"} {
+		cmd.Flags().Lookup(name).Hidden = true
+	}
 	cmd.AddCommand(a.installCommand(), a.uninstallCommand())
 	return cmd
 }

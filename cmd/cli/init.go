@@ -16,7 +16,12 @@ import (
 
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "init [GOAL]", Short: "Write a starter spec for the project in this folder", Args: cobra.MaximumNArgs(1),
+		Use: "init [GOAL]", Short: "Write turnlog.yaml, a spec for the project in this folder",
+		Long: "Write turnlog.yaml, a spec for the project in this folder. A spec holds the goal, the check and the other settings of run. " +
+			"The file has comments, and the project's test command if that can be found.",
+		Example: `  turnlog init 'Make the tests pass'
+  turnlog run turnlog.yaml`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if _, err := os.Lstat(starter.SpecFile); err == nil {
 				return refusal("%s exists; edit it, or move it away", starter.SpecFile)

@@ -15,7 +15,7 @@ import (
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
-		Use: "logs ID", Short: "Print an execution's events, with all that its agent and checks printed",
+		Use: "logs ID", Short: "Print all that an execution's agent and checks did and said",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withSession(cmd.Context(), service.ModeRequestsOnly, func(s *session) error {

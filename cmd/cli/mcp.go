@@ -16,7 +16,7 @@ import (
 func (a *app) mcpCommand() *cobra.Command {
 	var unasked bool
 	cmd := &cobra.Command{
-		Use: "mcp", Short: "Let your own assistant start work, ask for status and search the log",
+		Use: "mcp", Short: "Let your chat assistant start work and search the log, over MCP",
 		Long: `Serve the Model Context Protocol on standard input and output, until the input closes.
 
 The assistant cannot approve, and no task that it starts runs before you have approved it.`,

@@ -18,13 +18,16 @@ func (a *app) purgeCommand() *cobra.Command {
 	var body api.PurgeByAge
 	var age string
 	cmd := &cobra.Command{
-		Use: "purge ID | --older-than AGE", Short: "Delete the blobs, snapshots and workspaces of ended work for good; its events remain",
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeID,
+		Use: "purge ID | --older-than AGE", Short: "Delete the large output and the files of work that has ended",
+		Long: "Delete the transcripts, diffs, snapshots and workspaces of work that has ended. This cannot be undone. " +
+			"Its events stay in the log.",
+		Example: `  turnlog purge --older-than 90d --dry-run`,
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completeID,
 	}
-	cmd.Flags().StringVar(&age, "older-than", "", "purge all that ended longer ago than this `age`, such as 90d, but for unmerged work")
+	cmd.Flags().StringVar(&age, "older-than", "", "purge all work that ended longer ago than this `age`, such as 90d, unless it is unmerged")
 	cmd.Flags().BoolVar(&body.Workspaces, "workspaces", false, "with --older-than: remove only workspaces and sandbox homes")
 	cmd.Flags().BoolVar(&body.DryRun, "dry-run", false, "only list what would be purged")
-	cmd.Flags().StringVar(&body.Reason, "reason", "", "why, for the record")
+	cmd.Flags().StringVar(&body.Reason, "reason", "", "a `text` that says why, for the record")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		ctx, byAge := cmd.Context(), cmd.Flags().Changed("older-than")
 		switch {

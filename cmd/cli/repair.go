@@ -44,7 +44,7 @@ func (a *app) repair(ctx context.Context, do func(*datadir.Lock, service.Config)
 
 func (a *app) rebuildCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "rebuild", Short: "Make the views and the Merkle tree again from the log", Args: cobra.NoArgs,
+		Use: "rebuild", Short: "Make the lists and indexes again from the log", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.repair(cmd.Context(), func(lock *datadir.Lock, c service.Config) error {
 				events, err := service.Rebuild(cmd.Context(), lock, c)
@@ -60,7 +60,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 func (a *app) acceptLossCommand() *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
-		Use: "accept-loss --reason TEXT", Short: "Go on, on record, with a log that lacks what was sealed", Args: cobra.NoArgs,
+		Use: "accept-loss --reason TEXT", Short: "Go on with a log that has lost events, and record that", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if strings.TrimSpace(reason) == "" {
 				return refusal("--reason is needed: it goes on record")
@@ -78,7 +78,7 @@ func (a *app) acceptLossCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&reason, "reason", "", "what happened, for the record")
+	cmd.Flags().StringVar(&reason, "reason", "", "a `text` that says what happened, for the record")
 	return cmd
 }
 

@@ -22,7 +22,7 @@ const (
 // requestCommand reads no config and opens no store, because it runs inside the sandbox.
 func (a *app) requestCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "request", Short: "For an agent in the sandbox: ask a person to open a host, or to run one command outside",
+		Use: "request", Short: "For an agent in the sandbox: ask a person for a host or a command",
 		Long: `For an agent in the sandbox: ask a person to open a host, or to run one command outside.
 
 Exit codes: 75 while nobody has decided, 77 if it is refused. A command that ran gives its own.`,
@@ -38,7 +38,7 @@ Exit codes: 75 while nobody has decided, 77 if it is refused. A command that ran
 		},
 	}
 	run := &cobra.Command{
-		Use: "run -- PROGRAM [ARGS…]", Short: "Ask to run a command once in the workspace, with the user's network and credentials", Args: cobra.MinimumNArgs(1),
+		Use: "run -- PROGRAM [ARGS…]", Short: "Ask to run one command with the user's network and credentials", Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, err := os.Getwd()
 			if err != nil {

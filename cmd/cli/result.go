@@ -18,7 +18,7 @@ import (
 
 func (a *app) resultCommands() []*cobra.Command {
 	var undo api.Undo
-	undoCmd := a.deliveryCommand("undo ID", "Take an execution's changes back in your folder", &undo, &undo.Command)
+	undoCmd := a.deliveryCommand("undo ID", "Take an execution's changes out of your files again", &undo, &undo.Command)
 	undoCmd.Flags().IntVar(&undo.To, "to", 0, "go back only to the end of this `turn`")
 	undoCmd.Flags().BoolVar(&undo.Exact, "exact", false, "also take back what you have changed since")
 	undoCmd.Flags().BoolVar(&undo.Back, "back", false, "take back the last apply or undo instead")
@@ -27,10 +27,13 @@ func (a *app) resultCommands() []*cobra.Command {
 	var common api.Command
 	return []*cobra.Command{
 		a.diffCommand(),
-		a.deliveryCommand("apply ID", "Make an execution's changes in your checkout", &common, &common),
-		a.deliveryCommand("accept ID", "Let work be applied that passes its check only with its changes to the tests", &common, &common),
-		a.deliveryCommand("discard ID", "Remove an execution's private workspace and its branch", &common, &common),
-		undoCmd, a.forkCommand(), a.continueCommand(), a.pullRequestCommand(),
+		a.deliveryCommand("apply ID", "Make an execution's changes in your own files", &common, &common),
+		undoCmd,
+		a.continueCommand(),
+		a.forkCommand(),
+		a.pullRequestCommand(),
+		a.deliveryCommand("accept ID", "Accept work that passes its check only because it changed the tests", &common, &common),
+		a.deliveryCommand("discard ID", "Drop a result: remove its private workspace and its branch", &common, &common),
 	}
 }
 
@@ -38,7 +41,7 @@ func (a *app) resultCommands() []*cobra.Command {
 // waits until a runner has done it. common points into body.
 func (a *app) deliveryCommand(use, short string, body any, common *api.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID}
-	cmd.Flags().StringVar(&common.Reason, "reason", "", "why, for the record")
+	cmd.Flags().StringVar(&common.Reason, "reason", "", "a `text` that says why, for the record")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		return a.withSession(ctx, service.ModeSweepAndDeliver, func(s *session) error {
@@ -127,7 +130,7 @@ func (a *app) printAcceptance(ctx context.Context, s *session, t *executionTarge
 
 func (a *app) forkCommand() *cobra.Command {
 	body := api.Fork{Turn: new(int)}
-	cmd := a.followUpCommand("fork ID --turn N [TEXT]", "Start a new execution from the files after a turn, on a branch of its own", 1, &body.Text, &body.Agent, &body)
+	cmd := a.followUpCommand("fork ID --turn N [TEXT]", "Try again from an earlier turn, as a new execution on its own branch", 1, &body.Text, &body.Agent, &body)
 	cmd.Flags().IntVar(body.Turn, "turn", 0, "the `turn` after which to start; 0 is the start")
 	cmd.Flags().StringVar(&body.ID, "id", "", "the new execution's `id`")
 	_ = cmd.MarkFlagRequired("turn") // fails only for an unknown flag
@@ -136,8 +139,8 @@ func (a *app) forkCommand() *cobra.Command {
 
 func (a *app) continueCommand() *cobra.Command {
 	var body api.Continue
-	cmd := a.followUpCommand("continue ID TEXT", "Give an execution that is done more to do, under the same gates", 2, &body.Text, &body.Agent, &body)
-	cmd.Flags().StringVar(&body.Reason, "reason", "", "why, for the record")
+	cmd := a.followUpCommand("continue ID TEXT", "Ask for more work on an execution that is done, under the same check", 2, &body.Text, &body.Agent, &body)
+	cmd.Flags().StringVar(&body.Reason, "reason", "", "a `text` that says why, for the record")
 	return cmd
 }
 
@@ -183,7 +186,7 @@ func (a *app) pullRequestCommand() *cobra.Command {
 	var detach bool
 	var maxWait time.Duration
 	cmd := &cobra.Command{
-		Use: "pr ID", Short: "Push the branch of an execution that is done, and open a pull request", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,
+		Use: "pr ID", Short: "Push a result's branch, and open a pull request", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			return a.start(ctx, detach, maxWait, func(s *session) (target, error) { return s.startFollowUp(ctx, cmd.Name(), args[0], body) })
@@ -191,7 +194,7 @@ func (a *app) pullRequestCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&body.Base, "base", "", "the `branch` to merge into; by default the one that the work started from")
 	cmd.Flags().BoolVar(&body.Draft, "draft", false, "open it as a draft")
-	cmd.Flags().StringVar(&body.Reason, "reason", "", "why, for the record")
+	cmd.Flags().StringVar(&body.Reason, "reason", "", "a `text` that says why, for the record")
 	a.startFlags(cmd, &detach, &maxWait)
 	return cmd
 }

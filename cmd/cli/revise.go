@@ -58,7 +58,7 @@ A task that is left out is dropped, and one that is only an id stays as it is.`,
 		},
 	}
 	cmd.Flags().Int64Var(&version, "expected-version", 0, "refuse unless the plan has this `version`, which status shows")
-	cmd.Flags().StringVar(&revision.Reason, "reason", "", "why, for the record")
+	cmd.Flags().StringVar(&revision.Reason, "reason", "", "a `text` that says why, for the record")
 	return cmd
 }
 
@@ -79,7 +79,7 @@ func (a *app) taskCommand(verb, short string) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&body.Reason, "reason", "", "why, for the record")
+	cmd.Flags().StringVar(&body.Reason, "reason", "", "a `text` that says why, for the record")
 	return cmd
 }
 

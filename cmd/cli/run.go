@@ -16,15 +16,19 @@ func (a *app) runCommand() *cobra.Command {
 	var detach bool
 	var maxWait time.Duration
 	cmd := &cobra.Command{
-		Use:   "run (SPEC.yaml | PLAN.yaml | --agent NAME (--check CMD | --ci NAMES | --review NAME | --no-gate) GOAL)",
-		Short: "Start an execution or a plan, and follow it",
-		Long: `Start an execution or a plan, and follow it. With no service running, run hosts one.
+		Use:   "run (--agent NAME --check COMMAND GOAL | FILE.yaml)",
+		Short: "Have an agent work on a goal until your check passes",
+		Long: "Have an agent work on a goal until your check passes, and show its progress. " +
+			"The agent works in a private copy of this folder, and the result is applied to your files when it is done. " +
+			"In place of a goal and flags, you can name a file with a spec or a plan; `turnlog init` writes one." + `
 
-Exit codes: 0 done, 1 failed, 2 refused, 3 budget exhausted or stalled, 4 canceled,
-5 not over at --max-wait, 6 done, but it changed its tests and waits for ` + "`accept`" + `,
-7 done, but its result waits for ` + "`apply`" + `, 130 interrupted.`,
-		Example: `  turnlog run --agent claude --check 'go test ./...' --review codex 'Make the tests pass'
-  turnlog run spec.yaml --detach`,
+Exit codes:
+  0  done             3  out of budget, or stalled    6  done, but it changed the tests: see accept
+  1  failed           4  canceled                     7  done, but not applied yet: see apply
+  2  wrong usage      5  not over at --max-wait     130  interrupted`,
+		Example: `  turnlog run --agent claude --check 'npm test' --cost 5 'Make the tests pass'
+  turnlog run --agent claude --check 'go test ./...' --review codex --pr 'Fix the login'
+  turnlog run turnlog.yaml --detach`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			toRun, locate, err := goal.read(args[0])
@@ -68,7 +72,7 @@ func (a *app) start(ctx context.Context, detach bool, maxWait time.Duration, beg
 	}
 	return a.withSession(ctx, service.ModeRequestsOnly, func(s *session) error {
 		if !s.standalone {
-			return refusal("--detach needs a running service; start `turnlog serve`, or leave --detach out")
+			return refusal("--detach needs a running service; run `turnlog service install` or `turnlog serve`, or leave --detach out")
 		}
 		t, err := begin(s)
 		if err != nil {
@@ -81,7 +85,7 @@ func (a *app) start(ctx context.Context, detach bool, maxWait time.Duration, beg
 
 // startFlags adds the flags that all commands which start work share.
 func (a *app) startFlags(cmd *cobra.Command, detach *bool, maxWait *time.Duration) {
-	cmd.Flags().BoolVar(detach, "detach", false, "print the id and leave the work to the running service")
+	cmd.Flags().BoolVar(detach, "detach", false, "only print the id, and leave the work to the running service")
 	a.followFlags(cmd, maxWait)
 	cmd.MarkFlagsMutuallyExclusive("detach", "max-wait")
 }

@@ -19,7 +19,10 @@ const shutdownGrace = time.Second
 
 func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Run the service", Args: cobra.NoArgs,
+		Use: "serve", Short: "Run the service in this terminal",
+		Long: "Run the service in this terminal, until Ctrl-C. It runs the agents and checks, writes the log, and serves the API " +
+			"and the web console. `turnlog service install` keeps it running in the background.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context()) },
 	}
 	a.serviceFlags(cmd, defaultAddress)

@@ -26,17 +26,21 @@ import (
 func (a *app) serviceCommand() *cobra.Command {
 	var named []string
 	install := &cobra.Command{
-		Use: "install", Short: "Install and start it, with these flags of serve and this shell's variables", Args: cobra.NoArgs,
+		Use: "install", Short: "Install the service for this user, and start it",
+		Long: "Install the service for this user, and start it. Work then goes on after you close the terminal.\n\n" +
+			"The service gets the flags that you give here, and this shell's variables, such as PATH and your agent's API key. " +
+			"Run the command again after you change those or the config, or upgrade Turnlog.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.installService(cmd.Context(), cmd.Flags(), named) },
 	}
 	a.serviceFlags(install, defaultAddress)
-	install.Flags().StringSliceVar(&named, "env", nil, "the `name` of a secret variable to take, beside those that the config and the agents need; may be repeated")
+	install.Flags().StringSliceVar(&named, "env", nil, "also give the service the secret variable of this `name`; may be repeated")
 	cmd := &cobra.Command{
-		Use: "service", Short: "Keep the service running as this user, with systemd or launchd", Args: cobra.NoArgs,
+		Use: "service", Short: "Keep the service running in the background, with systemd or launchd", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(install, &cobra.Command{
-		Use: "uninstall", Short: "Stop and remove it; the data folder stays", Args: cobra.NoArgs,
+		Use: "uninstall", Short: "Stop and remove the service; the data folder stays", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.uninstallService(cmd.Context()) },
 	}, &cobra.Command{
 		Use: "start FILE", Short: "What the service manager runs", Args: cobra.ExactArgs(1), Hidden: true,

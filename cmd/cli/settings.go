@@ -44,53 +44,54 @@ const (
 	defaultSlots       = 8
 )
 
-// addSettings adds the flags that define declares, and annotates each with the name of its environment
-// variable.
-func addSettings(to *pflag.FlagSet, define func(*pflag.FlagSet)) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	define(flags)
-	flags.VisitAll(func(f *pflag.Flag) {
-		variable := "TURNLOG_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		f.Annotations = map[string][]string{variableAnnotation: {variable}}
-		f.Usage += " ($" + variable + ")"
-		to.AddFlag(f)
+// addSettings adds the flags that define declares to a group, and annotates each with the name of its
+// environment variable.
+func (g flagGroup) addSettings(to *pflag.FlagSet, define func(*pflag.FlagSet)) {
+	g.add(to, func(flags *pflag.FlagSet) {
+		define(flags)
+		flags.VisitAll(func(f *pflag.Flag) {
+			variable := "TURNLOG_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+			f.Annotations = map[string][]string{variableAnnotation: {variable}}
+			f.Usage += " ($" + variable + ")"
+		})
 	})
 }
 
 func (s *settings) commonFlags(root *cobra.Command) {
-	addSettings(root.PersistentFlags(), func(f *pflag.FlagSet) {
-		f.StringVar(&s.data, "data", config.DataFolder(), "the data `folder`")
-		f.StringVar(&s.witness, "witness", "", "the `folder` with the signing key and the newest checkpoint, if not this data folder's in the XDG state folder")
-		f.StringVar(&s.config, "config", "", "the config `file`, if not turnlog/config.yaml in the XDG config folder")
-		f.StringVar(&s.store.URL, "store", "", "the `URL` of a postgres:// or esdb:// store, in place of the embedded log")
-		f.StringVar(&s.store.Blobs, "blobs", "", "the `folder` that the nodes of an esdb:// store share")
-		f.StringVar(&s.ca, "tls-ca", "", "the PEM `file` by which to trust the service at --url, if the system's certificates do not")
-		f.StringVar(&s.url, "url", "", "the service's `address`, if not the one of the data folder")
-		f.StringVar(&s.token, "token", "", "the API `token`, if not the data folder's admin.token")
+	root.PersistentFlags().SortFlags = false
+	root.PersistentFlags().BoolVar(&s.json, "json", false, "print JSON, for scripts")
+	flagGroup{title: "Where the data and the service are", explainedBy: "serve"}.addSettings(root.PersistentFlags(), func(f *pflag.FlagSet) {
+		f.StringVar(&s.data, "data", config.DataFolder(), "the `folder` that holds the log")
+		f.StringVar(&s.config, "config", "", "the config `file`; by default ~/.config/turnlog/config.yaml, if it exists")
+		f.StringVar(&s.url, "url", "", "for other commands: the `address` of a service on another machine")
+		f.StringVar(&s.token, "token", "", "for other commands: the API `token`; by default admin.token in the data folder")
+		f.StringVar(&s.ca, "tls-ca", "", "a PEM `file` with the certificate authority of the service at --url")
+		f.StringVar(&s.store.URL, "store", "", "keep the log in the postgres:// or esdb:// store at this `URL`, and not in the data folder")
+		f.StringVar(&s.store.Blobs, "blobs", "", "the `folder` for large output, which all nodes of an esdb:// store share")
+		f.StringVar(&s.witness, "witness", "", "the `folder` with the key that signs the log, and its newest checkpoint; by default below ~/.local/state/turnlog")
 	})
-	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the API's JSON")
 }
 
 // serviceFlags adds the flags of the commands that can run a whole service.
 func (s *settings) serviceFlags(cmd *cobra.Command, address string) {
-	addSettings(cmd.Flags(), func(f *pflag.FlagSet) {
+	group := flagGroup{title: "How the service runs, if this command starts one", explainedBy: "serve"}
+	group.addSettings(cmd.Flags(), func(f *pflag.FlagSet) {
 		f.String("listen", address, "the `address` to serve on; port 0 picks a free one")
+		f.StringVar(&s.listen.PublicURL, "public-url", "", "the `address` that links to the console start with; by default the one that it listens on")
 		f.StringVar(&s.listen.Certificate, "tls-cert", "", "the PEM `file` of the TLS certificate")
 		f.StringVar(&s.listen.Key, "tls-key", "", "the PEM `file` of the TLS key")
-		f.BoolVar(&s.listen.PlainHTTP, "plain-http", false, "serve other hosts without TLS, behind a proxy that does it")
-		f.StringVar(&s.listen.PublicURL, "public-url", "", "the `address` at which people reach the console, for links, if not the one it listens on")
-		f.DurationVar(&s.leaseTTL, "lease-ttl", service.DefaultLeaseTTL, "how long a runner may be silent before its executions park")
+		f.BoolVar(&s.listen.PlainHTTP, "plain-http", false, "serve other machines without TLS, because a proxy in front provides it")
+		s.runnerFlags(f)
+		f.DurationVar(&s.leaseTTL, "lease-ttl", service.DefaultLeaseTTL, "how long a worker may be silent before its executions wait for a takeover")
 	})
-	s.runnerFlags(cmd)
 }
 
-func (s *settings) runnerFlags(cmd *cobra.Command) {
-	addSettings(cmd.Flags(), func(f *pflag.FlagSet) {
-		f.IntVar(&s.slots, "slots", defaultSlots, "agents and checks that run at once; 0 runs none")
-		f.StringVar(&s.name, "name", "", "the runner's `name`, if not one made from the machine's")
-		f.StringSliceVar(&s.labels, "label", nil, "a `label` that specs can ask for with runs_on; may be repeated")
-		f.StringVar(&s.logLevel, "log-level", "", "debug, info, warn or error")
-	})
+// runnerFlags declares the settings that a service and a worker both have.
+func (s *settings) runnerFlags(f *pflag.FlagSet) {
+	f.IntVar(&s.slots, "slots", defaultSlots, "the `number` of agents and checks that may run at once; 0 runs none")
+	f.StringVar(&s.name, "name", "", "its `name` in the record, if it is one of several; by default it is made from the machine's name")
+	f.StringSliceVar(&s.labels, "label", nil, "a `label` that specs can ask for with runs_on; may be repeated")
+	f.StringVar(&s.logLevel, "log-level", "", "the `level` of its own messages: debug, info, warn or error")
 }
 
 // readVariables sets the flags that were not given from their environment variables, and makes paths

@@ -57,7 +57,7 @@ func (a *app) spendCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&by, "by", "day", "the `group`: day (in UTC), agent, repo, owner, or the name of a label")
 	flags.StringVar(&since, "since", "", "from this `time` on, in UTC: "+when.Forms)
-	flags.StringVar(&format, "format", "", "table (the default), json or csv")
+	flags.StringVar(&format, "format", "", "the `format`: table (the default), json or csv")
 	return cmd
 }
 

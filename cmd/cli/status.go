@@ -24,7 +24,10 @@ func (a *app) statusCommand() *cobra.Command {
 	var labels []string
 	var limit int
 	cmd := &cobra.Command{
-		Use: "status [ID]", Short: "Show one execution or plan, or list the newest",
+		Use: "status [ID]", Short: "List the newest executions and plans, or show one",
+		Example: `  turnlog status
+  turnlog status last
+  turnlog status --status waiting`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && !a.mayHaveLog() {
@@ -43,7 +46,7 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd.Flags().StringVar(&status, "status", "", "list only those with this `status`")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "list only those with this label, as `name=value`")
 	cmd.Flags().StringVar(&ofPlan, "plan", "", "list the executions of the plan with this `id`")
-	cmd.Flags().IntVar(&limit, "limit", 50, "the most to list")
+	cmd.Flags().IntVar(&limit, "limit", 50, "list at most this `number`")
 	return cmd
 }
 

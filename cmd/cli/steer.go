@@ -24,34 +24,36 @@ func (a *app) steeringCommands() []*cobra.Command {
 				return t, t.steer(ctx, s.Client, cmd.Name(), body(args))
 			})
 		}
-		cmd.Flags().StringVar(&common.Reason, "reason", "", "why, for the record")
+		cmd.Flags().StringVar(&common.Reason, "reason", "", "a `text` that says why, for the record")
 		return cmd
 	}
 	reasonOnly := func([]string) any { return common }
 
 	var rebind bool
-	recoverCmd := verb("recover ID", "Continue a failed execution", 1, func([]string) any { return api.Recover{Command: common, Rebind: rebind} })
-	recoverCmd.Flags().BoolVar(&rebind, "rebind", false, "accept the command agent as it is now")
+	recoverCmd := verb("recover ID", "Go on with an execution that has failed or stalled", 1, func([]string) any { return api.Recover{Command: common, Rebind: rebind} })
+	recoverCmd.Flags().BoolVar(&rebind, "rebind", false, "accept that the program of a command agent has changed")
 
 	var more api.Extend
-	extend := verb("extend ID", "Add to the budget, and continue if it was spent", 1, func([]string) any {
+	extend := verb("extend ID", "Add turns, dollars or tokens to the budget, and go on if it was spent", 1, func([]string) any {
 		more.Command = common
 		return more
 	})
-	extend.Flags().IntVar(&more.Turns, "turns", 0, "turns to add")
+	extend.Flags().IntVar(&more.Turns, "turns", 0, "the `number` of turns to add")
 	extend.Flags().Float64Var(&more.CostUSD, "cost", 0, "`dollars` to add to the cost cap")
-	extend.Flags().IntVar(&more.Tokens, "tokens", 0, "tokens to add to the token cap")
+	extend.Flags().IntVar(&more.Tokens, "tokens", 0, "the `number` of tokens to add to the token cap")
 	extend.MarkFlagsOneRequired("turns", "cost", "tokens")
 
 	return []*cobra.Command{
-		verb("tell ID TEXT", "Leave a message for the next turn", 2, func(args []string) any { return api.Tell{Command: common, Text: args[1]} }),
+		verb("tell ID TEXT", "Leave a message for the agent's next turn", 2, func(args []string) any { return api.Tell{Command: common, Text: args[1]} }),
+		extend,
+		recoverCmd,
+		verb("pause ID", "Let what is running finish, and start nothing more until resume", 1, reasonOnly),
+		verb("resume ID", "Go on after a pause, or try an agent before its usage limit has reset", 1, reasonOnly),
+		verb("cancel ID", "End an execution or a plan for good, and stop its processes", 1, reasonOnly),
 		a.signalCommand(),
-		verb("pause ID", "Start no further turn, check or task", 1, reasonOnly),
-		verb("resume ID", "End a pause", 1, reasonOnly),
-		verb("cancel ID", "End an execution or a plan for good, and all its processes", 1, reasonOnly),
-		verb("waive ID", "Give up the evidence of the current step; it ends unverified", 1, reasonOnly),
-		verb("takeover ID", "Take an execution from a runner that has gone silent", 1, reasonOnly),
-		recoverCmd, extend, a.reviseCommand(),
+		verb("waive ID", "Skip the current step's check or other gate; the work ends unverified", 1, reasonOnly),
+		verb("takeover ID", "Take an execution away from a worker that has gone silent", 1, reasonOnly),
+		a.reviseCommand(),
 		a.taskCommand("retry", "Start a plan's failed or canceled task again"),
 		a.taskCommand("drop", "Take a task out of a plan, with all tasks that need it"),
 	}
@@ -69,7 +71,7 @@ func (s *session) findForVerb(ctx context.Context, verb, name string) (target, e
 
 func (a *app) signalCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "signal ID NAME [JSON]", Short: "Send a signal; the next turn is given its JSON",
+		Use: "signal ID NAME [JSON]", Short: "Send a signal that an execution waits for; its next turn gets the JSON",
 		Args: cobra.RangeArgs(2, 3), ValidArgsFunction: a.completeID,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.steer(cmd, func(ctx context.Context, s *session) (target, error) {

@@ -33,7 +33,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	for _, r := range access.Roles() {
 		roles = append(roles, string(r))
 	}
-	create.Flags().StringVar(&role, "role", "", "one of "+strings.Join(roles, ", "))
+	create.Flags().StringVar(&role, "role", "", "its `role`: "+strings.Join(roles, ", "))
 	// These fail only for a flag that does not exist.
 	_ = create.MarkFlagRequired("role")
 	_ = create.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp))

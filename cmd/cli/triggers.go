@@ -15,7 +15,7 @@ import (
 
 func (a *app) triggersCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "triggers", Short: "List the config's triggers, and what each did last", Args: cobra.NoArgs,
+		Use: "triggers", Short: "List the triggers that start work by themselves, and what each did last", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withSession(cmd.Context(), service.ModeRequestsOnly, func(s *session) error {
 				list, err := s.Triggers(cmd.Context())
@@ -67,7 +67,7 @@ func (a *app) printTriggers(all []trigger.Summary, isServed bool) {
 func (a *app) triggerCommand() *cobra.Command {
 	var maxWait time.Duration
 	cmd := &cobra.Command{
-		Use: "trigger NAME", Short: "Fire a trigger now", Args: cobra.ExactArgs(1),
+		Use: "trigger NAME", Short: "Start a trigger's work now", Args: cobra.ExactArgs(1),
 		Long: "Fire a trigger now, and print the id of its execution. With no service running, host one and follow the execution as run does.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()

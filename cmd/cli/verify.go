@@ -44,8 +44,8 @@ func (a *app) verifyCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&checkpointFile, "checkpoint", "", "a `FILE` with an earlier checkpoint, which the log must extend")
-	cmd.Flags().StringVar(&keyFile, "key", "", "a `FILE` with the public key (default: the witness's)")
+	cmd.Flags().StringVar(&checkpointFile, "checkpoint", "", "a `file` with an earlier checkpoint, which the log must extend")
+	cmd.Flags().StringVar(&keyFile, "key", "", "a `file` with the public key (default: the witness's)")
 	return cmd
 }
 

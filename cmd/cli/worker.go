@@ -22,16 +22,15 @@ import (
 func (a *app) workerCommand() *cobra.Command {
 	var drain time.Duration
 	cmd := &cobra.Command{
-		Use: "worker", Short: "Run agents and checks for a service, on this machine", Args: cobra.NoArgs,
-		Long: `Run agents and checks for a service, on this machine.
+		Use: "worker", Short: "Run agents and checks here, for a service on another machine", Args: cobra.NoArgs,
+		Long: `Run agents and checks here, for a service on another machine.
 
-At SIGTERM or Ctrl-C it takes no more work, and lets the running turns finish.
-A second signal, or the end of --drain-timeout, interrupts them.`,
+At SIGTERM or Ctrl-C it takes no more work, and lets the running turns finish. A second signal, or the end of --drain-timeout, interrupts them.`,
 		Example: "  TURNLOG_TOKEN=… turnlog worker --url https://turnlog.example.com --label linux",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.worker(cmd.Context(), drain) },
 	}
-	a.runnerFlags(cmd)
-	addSettings(cmd.Flags(), func(f *pflag.FlagSet) {
+	flagGroup{title: "How the worker runs"}.addSettings(cmd.Flags(), func(f *pflag.FlagSet) {
+		a.runnerFlags(f)
 		f.DurationVar(&drain, "drain-timeout", 30*time.Minute, "how long running turns may take after SIGTERM")
 		f.BoolVar(&a.listen.PlainHTTP, "plain-http", false, "allow an http:// address of another host, on a network that you trust")
 	})
