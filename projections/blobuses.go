@@ -75,13 +75,7 @@ func (v *Views) BlobUses(ctx context.Context, name string, limit int) ([]executi
 	return uses, err
 }
 
-// WorkingSince implements purge.Views.
-func (v *Views) WorkingSince(ctx context.Context) (since time.Time, err error) {
-	var seconds *int64
-	err = v.prepared.ScanRow(ctx, `SELECT min(unixepoch(summary ->> 'created_at')) - 1 FROM agenda CROSS JOIN executions USING (id)
-		WHERE pool IN ('sweep', 'job')`, nil, &seconds)
-	if seconds != nil {
-		since = time.Unix(*seconds, 0)
-	}
-	return since, err
+// Working implements purge.Views.
+func (v *Views) Working(ctx context.Context) ([]string, error) {
+	return v.queryIDs(ctx, "SELECT id FROM agenda WHERE pool IN ('sweep', 'job')")
 }

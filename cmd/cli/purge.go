@@ -169,7 +169,7 @@ func (a *app) printPurgeTotals(r execution.PurgeReport, onlyWorkspaces bool, who
 	default:
 		fmt.Fprintf(a.stdout, "Blobs deleted: %d. Kept, since another execution names them: %d.\n", r.Deleted, r.Kept)
 		if r.Postponed > 0 {
-			fmt.Fprintf(a.stdout, "Blobs that were just stored again: %d. A running service or another purge deletes them later, unless new work names them.\n", r.Postponed)
+			fmt.Fprintf(a.stdout, "Blobs that running work may have stored too: %d. A running service or another purge deletes them after its current turn or check, unless it names them.\n", r.Postponed)
 		}
 		fmt.Fprintf(a.stdout, "The events of %s remain, with up to 4 KiB of each output. Backups and incident files are as they were.\n", whose)
 	}

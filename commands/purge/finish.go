@@ -14,10 +14,6 @@ import (
 	"github.com/turnlog/turnlog/eventstore"
 )
 
-// blobGrace is the longest time between storing a blob and appending the event that names it, unless a runner
-// stores it during an operation.
-const blobGrace = time.Minute
-
 // A fate is what a purge has done with a blob.
 type fate int
 
@@ -25,7 +21,7 @@ const (
 	deleted fate = iota
 	// kept is a blob that an execution still names.
 	kept
-	// postponed is a blob that was stored again, so that an event may be about to name it.
+	// postponed is a blob that other work may have stored too, so that an event may be about to name it.
 	postponed
 )
 
@@ -35,11 +31,11 @@ func (p *Purger) finish(ctx context.Context, ids []string) (report execution.Pur
 	if len(ids) == 0 {
 		return report, nil
 	}
-	settled, err := p.settledUntil(ctx)
+	h, err := p.findHorizon(ctx)
 	if err != nil {
 		return report, err
 	}
-	b := &batch{Purger: p, settled: settled, users: map[string]func() (users, error){}, fates: map[string]fate{}}
+	b := &batch{Purger: p, horizon: h, users: map[string]func() (users, error){}, fates: map[string]fate{}}
 	err = forEach(ids, func(_ int, id string) error { return b.finishOne(ctx, id) })
 	report.Deleted, report.Kept, report.Postponed = count(b.fates, deleted), count(b.fates, kept), count(b.fates, postponed)
 	return report, repository.StoreFault(err)
@@ -48,7 +44,7 @@ func (p *Purger) finish(ctx context.Context, ids []string) (report execution.Pur
 // A batch finishes several purges at once. It looks up only once who names a blob that they share.
 type batch struct {
 	*Purger
-	settled time.Time
+	horizon horizon
 
 	mu    sync.Mutex
 	users map[string]func() (users, error)
@@ -70,20 +66,6 @@ func count(fates map[string]fate, wanted fate) (n int) {
 		}
 	}
 	return n
-}
-
-// settledUntil brings the views up to date, and returns a time with this property: if a blob was stored before
-// it, and the views have no event that names the blob, then no such event will come.
-func (p *Purger) settledUntil(ctx context.Context) (time.Time, error) {
-	settled := p.Commands.Now().Add(-blobGrace)
-	if err := p.Views.CatchUp(ctx); err != nil {
-		return settled, err
-	}
-	working, err := p.Views.WorkingSince(ctx)
-	if !working.IsZero() && working.Before(settled) {
-		settled = working
-	}
-	return settled, repository.StoreFault(err)
 }
 
 func (b *batch) finishOne(ctx context.Context, id string) error {
@@ -153,19 +135,11 @@ func (b *batch) deleteBlob(ctx context.Context, name, stream string) (fate, erro
 	} else if !u.streams[stream] {
 		return kept, fault.New(fault.Unreadable, "the views lack the events of %s, so no blob was deleted; `turnlog rebuild` repairs them", stream)
 	}
-	// The store refuses if the blob was stored again after both times, since an event may be about to name it.
-	gone, err := b.Commands.Blobs.Delete(ctx, name, later(u.last, b.settled))
+	gone, err := b.Commands.Blobs.Delete(ctx, name, b.horizon.safeUntil(u.last))
 	if !gone {
 		return postponed, err
 	}
 	return deleted, err
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // usersOf goes through the events that name a blob, until it finds one that still needs it: one whose execution

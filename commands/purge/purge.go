@@ -28,9 +28,8 @@ type Views interface {
 	// BlobUses returns up to limit events that name a blob, newest first. It fails with fault.Unreadable if there
 	// is none, or if the view has lost some.
 	BlobUses(ctx context.Context, name string, limit int) ([]execution.BlobUse, error)
-	// WorkingSince returns a time before the start of every operation that a runner has yet to report on, or
-	// zero if there is none.
-	WorkingSince(ctx context.Context) (time.Time, error)
+	// Working returns the executions that a runner may have yet to report on.
+	Working(ctx context.Context) ([]string, error)
 	// Oldest returns up to limit executions that have something left in a scope, and that sort after the given one.
 	Oldest(ctx context.Context, scope execution.Scope, withUnmerged bool, after execution.Aged, limit int) ([]execution.Aged, error)
 	// UnfinishedPurges returns the executions that need an execution.FinishPurge.

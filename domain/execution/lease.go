@@ -2,6 +2,7 @@ package execution
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/fault"
@@ -17,7 +18,9 @@ type leasing struct {
 	// expired is true if the owner's heartbeats have stopped. Its agent may still be running.
 	expired bool
 	running *operation // what the owner is running
-	home    work.Home
+	// runningSince is when that operation began.
+	runningSince time.Time
+	home         work.Home
 	// folder is where the owner runs programs, if there is no workspace.
 	folder string
 	// exposure is the worst exposure of all owners so far.
@@ -75,9 +78,9 @@ func (*LeaseReleased) apply(s *State, m event.Meta) {
 	s.outdateOffers(m.Version) // the runner has left, so a late copy of its report must start nothing
 }
 
-// startOperation records what the lease's owner runs. serial is the version of the event that starts it.
-func (l *leasing) startOperation(kind work.Operation, serial int64) {
-	l.running = &operation{kind, serial}
+// startOperation records what the lease's owner runs. m is that of the event that starts it.
+func (l *leasing) startOperation(kind work.Operation, m event.Meta) {
+	l.running, l.runningSince = &operation{kind, m.Version}, m.Time
 }
 
 func (l *leasing) endOperation()           { l.running = nil }

@@ -76,6 +76,18 @@ func (s *State) PurgedAt() int64 { return s.purgedAt }
 // AwaitsBlobDeletion reports whether the last purge has yet to delete blobs.
 func (s *State) AwaitsBlobDeletion() bool { return s.blobsPending }
 
+// WorkingSince returns a time from which on a runner may have stored blobs that it has yet to report. It is zero if no
+// runner has anything to report.
+func (s *State) WorkingSince() time.Time {
+	switch {
+	case s.running != nil:
+		return s.runningSince
+	case s.backgroundUnwanted() || s.jobUnwanted():
+		return s.created // no event says when a runner begins to end those
+	}
+	return time.Time{}
+}
+
 // hasFiles reports whether a runner may have stored files for the execution.
 func (s *State) hasFiles() bool {
 	ranHere := s.epoch > 0 && (s.folder != "" || s.confinement != nil || !s.spec.Workspace.IsZero())
@@ -153,7 +165,7 @@ type PurgeReport struct {
 	DryRun         bool            `json:"dry_run,omitzero" doc:"Nothing was deleted, and no blobs were counted"`
 	Deleted        int             `json:"deleted" doc:"Blobs that were deleted"`
 	Kept           int             `json:"kept" doc:"Blobs that were kept because another execution refers to them"`
-	Postponed      int             `json:"postponed,omitzero" doc:"Blobs that were just stored again. They are deleted later, unless an event then refers to them"`
+	Postponed      int             `json:"postponed,omitzero" doc:"Blobs that running work may have stored too. They are deleted later, unless an event then refers to them"`
 	Executions     []PurgeSummary  `json:"executions" doc:"Those that were purged, or have given up their workspace"`
 	KeptExecutions []KeptExecution `json:"kept_executions" doc:"Those that were left as they are"`
 	Next           string          `json:"next,omitempty" doc:"The cursor for the next request, if more executions are old enough"`

@@ -46,7 +46,7 @@ func (*WorkspacePrepared) EventType() string { return "workspace.prepared" }
 func (*AgentBound) EventType() string        { return "agent.bound" }
 
 func (*Provisioning) apply(s *State, m event.Meta) {
-	s.startOperation(work.OpProvision, m.Version)
+	s.startOperation(work.OpProvision, m)
 }
 
 func (*Provisioned) apply(s *State, _ event.Meta) { s.endOperation() }

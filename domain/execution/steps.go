@@ -143,7 +143,7 @@ func (e *GateStarted) apply(s *State, m event.Meta) {
 	if e.Kind == GateCI {
 		kind = work.OpPin
 	}
-	s.startOperation(kind, m.Version)
+	s.startOperation(kind, m)
 	s.clearRefusals()
 }
 

@@ -168,7 +168,7 @@ func (e *TurnContinued) apply(s *State, m event.Meta) { s.applyLaunchStart(m, (*
 
 func (s *State) applyLaunchStart(m event.Meta, e *TurnStarted) {
 	s.setDayLeft(e.DayLeftUSD)
-	s.startOperation(work.OpTurn, m.Version)
+	s.startOperation(work.OpTurn, m)
 	s.launchedAt = m.Time.UnixMicro()
 	duty := s.spec.AssignFallback(s.spec.DutyOf(s.turn.duty.Step, s.turn.duty.Reviews), e.Fallback)
 	ran := s.turn.ran
