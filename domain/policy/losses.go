@@ -99,7 +99,7 @@ func (p *Policy) lostWith(entry string, recursive bool) string {
 		return allOfTheWorkspace
 	}
 	rel, inside := below(p.Workspace, entry)
-	if !inside || isCache(rel) {
+	if !inside || IsCache(rel) {
 		return ""
 	}
 	if _, ofGit := below(".git", rel); ofGit && !strings.HasSuffix(rel, ".lock") {
@@ -110,15 +110,15 @@ func (p *Policy) lostWith(entry string, recursive bool) string {
 		if _, within := below(ignored, rel); within {
 			return rel + ", which git ignores"
 		}
-		if _, holds := below(rel, ignored); holds && recursive && !isCache(ignored) {
+		if _, holds := below(rel, ignored); holds && recursive && !IsCache(ignored) {
 			return ignored + ", which git ignores"
 		}
 	}
 	return ""
 }
 
-// isCache reports whether a relative path is, or is inside, a cache that tools regenerate.
-func isCache(rel string) bool {
+// IsCache reports whether a relative path is, or is inside, a cache that tools regenerate.
+func IsCache(rel string) bool {
 	const (
 		names    = "__pycache__ .cache .eslintcache .stylelintcache .hypothesis .turbo .vite .nyc_output .coverage .DS_Store"
 		suffixes = ".pyc .pyo .tsbuildinfo"

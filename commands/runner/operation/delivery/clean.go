@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/turnlog/turnlog/commands/runner/paths"
 	"github.com/turnlog/turnlog/commands/runner/workspace"
+	"github.com/turnlog/turnlog/domain/policy"
 	"github.com/turnlog/turnlog/domain/spec"
 )
 
@@ -55,7 +57,7 @@ func (d *delivery) removeIfSaved(ctx context.Context) error {
 		return err
 	}
 	if d.hasWorkspace {
-		if err := d.verifyAllCommitted(ctx); err != nil {
+		if err := cmp.Or(d.verifyAllCommitted(ctx), d.verifyNoIgnoredResult()); err != nil {
 			return err
 		}
 	}
@@ -81,6 +83,19 @@ func (d *delivery) verifyAllCommitted(ctx context.Context) error {
 		return fmt.Errorf("%s has changes that are not committed; `turnlog discard %s` removes it", d.Tree.Root, d.ID)
 	}
 	return err
+}
+
+// verifyNoIgnoredResult covers work that has written only files that git ignores, such as a report or a data set. No
+// snapshot has those, and they are all that has come of it. Beside other changes, they count as a build's by-products.
+func (d *delivery) verifyNoIgnoredResult() error {
+	if d.assignment.Snapshot != d.assignment.Base {
+		return nil
+	}
+	written := d.Tree.ChangedIgnored(func(rel string) bool { return !policy.IsCache(rel) })
+	if len(written) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s has ignored files that exist nowhere else: %s; `turnlog discard %s` removes it", d.Tree.Root, paths.FormatList(written), d.ID)
 }
 
 // removeEmptyFolder removes the folder in which an execution with no workspace ran its programs, if they have
