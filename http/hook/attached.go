@@ -102,11 +102,11 @@ func (inv Invocation) sendEvent(ctx context.Context, p parsedPayload) error {
 // askAttached asks for permission for an attached agent's tool call. It first tries briefly to send
 // the spooled events, which happened before the call.
 func (inv Invocation) askAttached(ctx context.Context, p parsedPayload) (work.Answer, error) {
-	secrets := inv.callRedactor(p)
+	secrets, secretErr := inv.callRedactor(p)
 	link, linkErr := inv.link()
 	redacted, redactErr := secrets.JSON(p.text)
 	call := p.Call("").Call
-	if err := errors.Join(linkErr, redactErr, checkRedactable(secrets, call)); err != nil {
+	if err := errors.Join(linkErr, secretErr, redactErr, checkRedactable(secrets, call)); err != nil {
 		return work.Answer{}, err
 	}
 	service := link.client()

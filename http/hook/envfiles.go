@@ -2,6 +2,8 @@ package hook
 
 import (
 	"bytes"
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +18,11 @@ import (
 	"github.com/turnlog/turnlog/domain/texts"
 )
 
-const maxNamedEnvFiles = 100
+const (
+	maxNamedEnvFiles = 100
+	// patchTool is the tool whose command is a patch.
+	patchTool = "apply_patch"
+)
 
 // contentKeys are the arguments in which the CLIs' file tools have the text of a file. The policy reads none of them.
 var contentKeys = []string{"content", "contents", "old_string", "new_string", "edits"}
@@ -38,37 +44,58 @@ func (inv Invocation) reportRedactor(p parsedPayload) secret.Redactor {
 	return redactorFor(os.Environ()).With(entries...)
 }
 
-// callRedactor hides the secrets of a call that the policy and an approver will judge. It ignores the env files that have
-// changed since the session began, because the agent could hide any word of a command by putting it into one.
-func (inv Invocation) callRedactor(p parsedPayload) secret.Redactor {
+// callRedactor hides the secrets of a call that the policy and an approver will judge.
+//
+// The agent could hide any word of a command by putting it into an env file. So a secret that is newer than the session
+// is hidden only in the content of a file. If it stands where the policy reads it, the call can be neither shown nor
+// judged, and callRedactor returns an error.
+func (inv Invocation) callRedactor(p parsedPayload) (secret.Redactor, error) {
 	paths, began := inv.sessionEnvFiles(p)
-	entries := writtenByFileTool(p)
-	for _, path := range paths {
-		if content, changed := envfiles.Read(path); changed <= began {
-			entries = append(entries, secret.InEnvFile(filepath.Base(path), content)...)
+	call := p.Call("")
+	named := namedEnvFiles(p.Dir, call.Args)
+	var older, newer []string
+	for _, path := range append(paths, named...) {
+		content, changed := envfiles.Read(path)
+		if entries := secret.InEnvFile(filepath.Base(path), content); changed <= began {
+			older = append(older, entries...)
+		} else {
+			newer = append(newer, entries...)
 		}
 	}
-	return redactorFor(os.Environ()).With(entries...)
+	if len(named) > 0 {
+		newer = append(newer, assignedIn(call.Args)...)
+	}
+	secrets := redactorFor(os.Environ()).With(older...)
+	judged := secrets.Text(judgedText(p))
+	if (secret.Redactor{}).With(newer...).Text(judged) != (secret.Redactor{}).Text(judged) {
+		return secrets, errors.New("this call has a secret that is in a changed env file, or on its way into one, and that would go on record; " +
+			"write an env file with your tool for editing files, and let a command read the secret from that file")
+	}
+	return secrets.With(newer...), nil
 }
 
-// writtenByFileTool returns the secrets in the text that a file tool puts into an env file. It returns none if hiding them
-// would also hide something that the policy reads.
-func writtenByFileTool(p parsedPayload) (entries []string) {
+// judgedText returns all text of a call that the policy may read. That leaves out only the content of files.
+func judgedText(p parsedPayload) string {
 	call := p.Call("")
-	var args map[string]jsontext.Value
-	if json.Unmarshal(call.Args, &args) != nil {
-		return nil
+	judged := []string{call.Tool, call.Dir, call.CallID, p.Dir, p.Event, p.Execution}
+	rest := call.Args
+	if args := map[string]jsontext.Value{}; json.Unmarshal(call.Args, &args) == nil {
+		maps.DeleteFunc(args, func(key string, _ jsontext.Value) bool { return slices.Contains(contentKeys, key) })
+		rest, _ = json.Marshal(args) // it was decoded from JSON
 	}
-	for _, key := range contentKeys {
-		entries = append(entries, assignedIn(args[key])...)
-		delete(args, key)
+	for _, text := range stringsIn(rest) {
+		for line := range strings.Lines(text) {
+			if call.Tool != patchTool || !isPatchContent(line) {
+				judged = append(judged, line)
+			}
+		}
 	}
-	rest, _ := json.Marshal(args) // it was decoded from JSON
-	judged := strings.Join(append(stringsIn(rest), call.Tool, call.Dir, call.CallID, p.Dir, p.Event, p.Execution), "\n")
-	if len(namedEnvFiles(p.Dir, rest)) == 0 || (secret.Redactor{}).With(entries...).Text(judged) != (secret.Redactor{}).Text(judged) {
-		return nil
-	}
-	return entries
+	return strings.Join(judged, "\n")
+}
+
+// isPatchContent reports whether a line of a patch is a line of a file. A header, which names a file, may be indented.
+func isPatchContent(line string) bool {
+	return strings.ContainsAny(line[:1], "+- ") && !strings.HasPrefix(strings.TrimSpace(line), "***")
 }
 
 // sessionNote is the file that lists a session's env files. Its change time is the start of the session.

@@ -42,7 +42,7 @@ func checkRedactable(secrets secret.Redactor, call policy.Call) error {
 		Cmd     string `json:"cmd"`
 	}
 	_ = json.Unmarshal(call.Args, &args) // the policy allows no command that is not a string
-	if call.Tool != "apply_patch" && (secrets.HidesSyntax(args.Command) || secrets.HidesSyntax(args.Cmd)) {
+	if call.Tool != patchTool && (secrets.HidesSyntax(args.Command) || secrets.HidesSyntax(args.Cmd)) {
 		return errors.New("hiding the secret in this command would hide shell syntax; pass the secret in a variable")
 	}
 	return nil
