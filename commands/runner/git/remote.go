@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 type Remote struct {
 	Repo Repo
 	Name string
+	// address, if it is set, is read in place of the address that the remote fetches from.
+	address string
 }
 
 // RemoteName returns the current branch's remote, or else origin, or else the first remote. It returns "" if there is none.
@@ -38,7 +41,7 @@ func (r Repo) DefaultRemote(ctx context.Context) (Remote, error) {
 	if name == "" {
 		return Remote{}, fmt.Errorf("%s has no remote; add one with `git remote add origin URL`", r.Dir)
 	}
-	return Remote{r, name}, nil
+	return Remote{Repo: r, Name: name}, nil
 }
 
 // Repository returns the host and the path of the remote's repository. Both are "" for a local folder.
@@ -48,7 +51,7 @@ func (r Remote) Repository(ctx context.Context) (host, repo string) {
 	return repositoryOf(strings.TrimSpace(written), strings.TrimSpace(rewritten))
 }
 
-// Addresses returns all addresses that a fetch or a push uses.
+// Addresses returns all addresses that a push uses, and last the one that a fetch uses.
 func (r Remote) Addresses(ctx context.Context) ([]string, error) {
 	fetched, fetchErr := r.Repo.Text(ctx, "remote", "get-url", "--", r.Name)
 	pushed, err := r.Repo.Text(ctx, "remote", "get-url", "--push", "--all", "--", r.Name)
@@ -57,6 +60,27 @@ func (r Remote) Addresses(ctx context.Context) ([]string, error) {
 	}
 	return append(strings.Split(pushed, "\n"), fetched), nil
 }
+
+// PushTargets returns a Remote for reading each repository that a push goes to. That is r itself, unless a pushurl or a
+// pushInsteadOf leads elsewhere.
+func (r Remote) PushTargets(ctx context.Context) (targets []Remote, _ error) {
+	addresses, err := r.Addresses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	last := len(addresses) - 1
+	for _, address := range addresses[:last] {
+		target := r
+		if address != addresses[last] {
+			target.address = address
+		}
+		targets = append(targets, target)
+	}
+	return targets, nil
+}
+
+// IsElsewhere reports whether r is a target of pushes that the remote does not fetch from.
+func (r Remote) IsElsewhere() bool { return r.address != "" }
 
 // repositoryOf uses the address as it is written in the config, since git's insteadOf may rewrite it to a mirror. It uses
 // the rewritten address only for a shorthand without a domain, such as gh:acme/shop.
@@ -115,7 +139,7 @@ type Branches struct {
 
 // Branches asks the remote for its branches.
 func (r Remote) Branches(ctx context.Context) (Branches, error) {
-	listed, err := r.contact(ctx, listTimeout, "ls-remote", "--symref", "--", r.Name, "HEAD", Heads+"*")
+	listed, err := r.contact(ctx, listTimeout, "ls-remote", "--symref", "--", cmp.Or(r.address, r.Name), "HEAD", Heads+"*")
 	b := Branches{Tips: map[string]string{}}
 	for line := range strings.SplitSeq(listed, "\n") {
 		value, ref, _ := strings.Cut(line, "\t")
@@ -140,7 +164,7 @@ func (r Remote) Fetch(ctx context.Context, branch, tip string) error {
 		return nil
 	}
 	_, err := r.contact(ctx, transferTimeout, "fetch", "--quiet", "--no-write-fetch-head", "--refmap=", "--no-tags", "--no-prune", "--no-recurse-submodules",
-		"--no-write-commit-graph", "--", r.Name, Heads+branch)
+		"--no-write-commit-graph", "--", cmp.Or(r.address, r.Name), Heads+branch)
 	if err == nil && !isComplete() {
 		return &RemoteError{Temporary: true, text: fmt.Sprintf("the branch %q of the remote %s was rewritten while it was fetched", branch, r.Name)}
 	}

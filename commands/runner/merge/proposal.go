@@ -124,23 +124,46 @@ func (p *Proposal) Validate(ctx context.Context) error {
 	return p.expectStartIsPublic(ctx)
 }
 
-// expectStartIsPublic returns an error if the work builds on commits of the user's that no branch of the remote has. It
-// does not go by remote-tracking refs, which still have the commits that were since removed from the remote.
+// expectStartIsPublic returns an error if a push would publish commits of the user's that the work builds on.
 func (p *Proposal) expectStartIsPublic(ctx context.Context) error {
-	o := p.Origin
-	if p.contains(ctx, p.branches.Tips[p.Base], o.Head) {
-		return nil
-	}
-	if started := p.StartingBranch(ctx); p.branches.Tips[started] != "" {
-		if err := p.Remote.Fetch(ctx, started, p.branches.Tips[started]); err != nil {
-			return err
-		}
-	}
-	revisions := o.Head + "\n^" + strings.Join(slices.Collect(maps.Values(p.branches.Tips)), "\n^") + "\n"
-	var listed strings.Builder
-	if err := p.UserRepo().Offline().Run(ctx, strings.NewReader(revisions), &listed, "rev-list", "--ignore-missing", "--stdin"); err != nil || listed.Len() == 0 {
+	targets, err := p.Remote.PushTargets(ctx)
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("the work starts from your commit %.12s, which the remote %s does not have, so a pull request would publish it; "+
-		"push your own commits first, or start from the remote's branch with `--fetch %s`", o.Head, p.Remote.Name, p.Base)
+	for _, target := range targets {
+		branches, where := p.branches, "the remote "+target.Name
+		if target.IsElsewhere() {
+			where = "the push address of " + where
+			if branches, err = target.Branches(ctx); err != nil {
+				return err
+			}
+		}
+		if has, err := p.hasStart(ctx, target, branches); err != nil {
+			return err
+		} else if !has {
+			return fmt.Errorf("the work starts from your commit %.12s, which %s does not have, so a pull request would publish it; "+
+				"push your own commits first, or start from the remote's branch with `--fetch %s`", p.Origin.Head, where, p.Base)
+		}
+	}
+	return nil
+}
+
+// hasStart reports whether one of a remote's branches has the commit that the work starts from. It does not go by
+// remote-tracking refs, which still have the commits that were since removed from the remote.
+func (p *Proposal) hasStart(ctx context.Context, remote git.Remote, branches git.Branches) (bool, error) {
+	head := p.Origin.Head
+	if p.contains(ctx, branches.Tips[p.Base], head) {
+		return true, nil
+	}
+	for _, branch := range slices.Compact([]string{p.Base, p.StartingBranch(ctx)}) {
+		if tip := branches.Tips[branch]; tip != "" {
+			if err := remote.Fetch(ctx, branch, tip); err != nil {
+				return false, err
+			}
+		}
+	}
+	revisions := strings.Join(append([]string{head}, slices.Collect(maps.Values(branches.Tips))...), "\n^") + "\n"
+	var missing strings.Builder
+	err := p.UserRepo().Offline().Run(ctx, strings.NewReader(revisions), &missing, "rev-list", "--ignore-missing", "--stdin")
+	return missing.Len() == 0, err
 }

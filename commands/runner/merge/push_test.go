@@ -149,6 +149,10 @@ func TestWhatIsNeverPushed(t *testing.T) {
 			// The tracking ref still has the commit, which was taken off the remote.
 			r.user("git commit -qm private --allow-empty; git push -q; git -C ../remote.git update-ref refs/heads/main main^")
 		},
+		"which the push address of the remote origin does not have": func(r *remoteRig) {
+			r.user(`git clone -q --bare --template= ../remote.git ../public.git; git commit -qm private --allow-empty; git push -q
+				git config remote.origin.pushurl ../public.git`)
+		},
 		"builds on your uncommitted changes": func(r *remoteRig) {
 			r.user("echo mine >a")
 			r.private.Commit = ""
@@ -177,6 +181,15 @@ func TestWhatIsNeverPushed(t *testing.T) {
 			r.refusesToPush(want)
 		})
 	}
+}
+
+func TestAPushAddressMayBeAheadOfTheOneThatIsFetched(t *testing.T) {
+	r := newRemoteRig(t)
+	r.user("git clone -q --bare --template= ../remote.git ../primary.git; git config remote.origin.pushurl ../primary.git")
+	r.sh(r.top+"/colleague", "git commit -qm later --allow-empty; git push -q ../primary.git HEAD:main")
+	p, err := r.proposal(t.Context())
+	r.ok(err)
+	r.ok(p.Validate(t.Context()))
 }
 
 func TestTheBaseIsTheBranchThatTheWorkStartedFrom(t *testing.T) {
