@@ -127,7 +127,7 @@ func New(config Config) *Service {
 	})
 	s.Subscriptions = subscriptions.New(log, s.signer, config.Node, config.LeaseTTL)
 	s.Triggers = triggers.New(config.TriggerConfig, triggers.Parts{
-		Log: log, Signer: s.signer, Executions: s.Executions, Creator: s, CI: s.CI,
+		Log: log, Signer: s.signer, Executions: s.Executions, Recoveries: s.recoveries, Creator: s, CI: s.CI,
 		Forges: config.Forges, PollInterval: config.PollInterval, Server: s.server(),
 	})
 	return s

@@ -12,7 +12,6 @@ import (
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/forge"
 	"github.com/turnlog/turnlog/domain/spec"
-	"github.com/turnlog/turnlog/domain/texts"
 	"github.com/turnlog/turnlog/domain/trigger"
 )
 
@@ -94,7 +93,7 @@ func (s *Service) start(ctx context.Context, name string, f *trigger.Fired) (ref
 			return "", err
 		}
 		if !exists {
-			refusal = texts.Cut(s.parts.Server.Secrets.Text(createErr.Error()), texts.MaxSummary)
+			refusal = s.describe(createErr)
 		}
 	}
 	_, err = s.record(ctx, name, func(state *trigger.State, _ time.Time) []event.Data { return state.RecordStart(f.Execution, refusal) })

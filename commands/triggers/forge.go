@@ -13,6 +13,7 @@ import (
 	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/forge"
+	"github.com/turnlog/turnlog/domain/recovery"
 	"github.com/turnlog/turnlog/domain/texts"
 	"github.com/turnlog/turnlog/domain/trigger"
 )
@@ -65,11 +66,27 @@ func (s *Service) noteProblem(name string, err error) (newProblem string) {
 		s.problems.Delete(name)
 		return ""
 	}
-	problem := texts.Cut(s.parts.Server.Secrets.Text(err.Error()), texts.MaxSummary)
+	problem := s.describe(err)
 	if before, _ := s.problems.Swap(name, problem); before == problem {
 		return ""
 	}
 	return fmt.Sprintf("The trigger %s cannot ask its forge: %s", name, problem)
+}
+
+// describe returns an error's text as it may be stored and shown.
+func (s *Service) describe(err error) string {
+	return texts.Cut(s.parts.Server.Secrets.Text(err.Error()), texts.MaxSummary)
+}
+
+// noteRefusal is for the error of a request without which the trigger cannot fire. If no retry can mend that error, it
+// is recorded, so that people are notified.
+func (s *Service) noteRefusal(ctx context.Context, name string, err error) {
+	if forges.IsPermanent(err) {
+		// If this fails, the next poll records it.
+		_, _ = s.record(ctx, name, func(state *trigger.State, now time.Time) []event.Data {
+			return state.RecordRefusal(s.describe(err), now)
+		})
+	}
 }
 
 // confirmBuilds asks the forge about the branch if a delivery has brought results that would matter. Most have not.
@@ -169,6 +186,7 @@ func (s *Service) checkIssues(ctx context.Context, name string, f forges.Forge) 
 	d := s.Definitions[name]
 	issues, err := f.LabeledIssues(ctx, d.Repository().Repo, d.IssueLabeled.Label)
 	if err != nil || len(issues) == 0 {
+		s.noteRefusal(ctx, name, err)
 		return err
 	}
 	state, err := s.closeRuns(ctx, name)
@@ -189,6 +207,7 @@ func (s *Service) judgeLabeling(ctx context.Context, name string, f forges.Forge
 	if by.Login != "" {
 		canWrite, err := f.CanWrite(ctx, s.Definitions[name].Repository().Repo, by)
 		if err != nil {
+			s.noteRefusal(ctx, name, err)
 			return err
 		}
 		if canWrite {
@@ -202,7 +221,16 @@ func (s *Service) judgeLabeling(ctx context.Context, name string, f forges.Forge
 
 // fire records a firing. The agenda then has its execution started.
 func (s *Service) fire(ctx context.Context, name string, cause trigger.Cause) error {
+	repairs, err := s.parts.Recoveries.Load(ctx, recovery.Stream)
+	if err != nil {
+		return err
+	}
 	cause, start := cause.Clean(s.parts.Server.Secrets), newStart(name)
-	_, err := s.record(ctx, name, func(state *trigger.State, _ time.Time) []event.Data { return state.Fire(cause, start) })
+	_, err = s.record(ctx, name, func(state *trigger.State, _ time.Time) []event.Data {
+		if cause.MayHaveFired(repairs.LastLoss) {
+			return state.Skip(cause, "it is older than the last accept-loss, and may have fired in the lost events")
+		}
+		return state.Fire(cause, start)
+	})
 	return err
 }

@@ -78,6 +78,7 @@ func (p *Poller) checkBranch(ctx context.Context, name string, f forges.Forge) e
 	s, d := p.service, p.service.Definitions[name]
 	commit, err := f.Head(ctx, d.Repository().Repo, d.CIFailed.Branch)
 	if err != nil {
+		s.noteRefusal(ctx, name, err)
 		return err
 	}
 	head := p.heads[name]

@@ -21,6 +21,7 @@ import (
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
+	"github.com/turnlog/turnlog/domain/recovery"
 	"github.com/turnlog/turnlog/domain/spec"
 	"github.com/turnlog/turnlog/domain/trigger"
 )
@@ -54,6 +55,7 @@ type Parts struct {
 	Log        *repository.Log
 	Signer     repository.Signer
 	Executions *repository.Repository[execution.State, *execution.State]
+	Recoveries *repository.Repository[recovery.State, *recovery.State]
 	Creator    Creator
 	CI         *ciresults.Service
 	Forges     forges.Set

@@ -1,14 +1,21 @@
-// Package recovery is the aggregate of the repairs to a log's storage. Its events are only an audit trail, and no
-// decision depends on them.
+// Package recovery is the aggregate of the repairs to a log's storage. Its events are an audit trail. Only the time of the
+// last loss enters a decision: that of a trigger, whose firings may have been lost.
 package recovery
 
-import "github.com/turnlog/turnlog/domain/event"
+import (
+	"time"
+
+	"github.com/turnlog/turnlog/domain/event"
+)
 
 // Stream is the name of the stream for all recovery events that do not belong to one execution.
 const Stream = "recovery"
 
-// State is empty.
-type State struct{}
+// State is what decisions need to know of the repairs.
+type State struct {
+	// LastLoss is when a loss was last accepted, or zero.
+	LastLoss time.Time
+}
 
 // ViewsRebuilt records that the views were discarded and built again from the log.
 type ViewsRebuilt struct {
@@ -53,4 +60,8 @@ var registry = event.NewRegistry(&ViewsRebuilt{}, &TreeRebuilt{}, &WitnessCreate
 func (*State) Registry() event.Registry { return registry }
 
 // Evolve implements event.Aggregate.
-func (*State) Evolve(event.Meta, event.Data) {}
+func (s *State) Evolve(m event.Meta, fact event.Data) {
+	if _, isLoss := fact.(*LossAccepted); isLoss {
+		s.LastLoss = m.Time
+	}
+}

@@ -73,6 +73,9 @@ func (b Build) Cause() Cause {
 	c := Cause{ID: b.Repo + ":" + b.Branch + "@" + b.SHA, Text: fmt.Sprintf("failed CI on %s of %s, at %s", b.Branch, b.Repo, b.SHA)}
 	for _, check := range b.Failed {
 		c.Checks = append(c.Checks, check.Name)
+		if c.Since.IsZero() || !check.Time.IsZero() && check.Time.Before(c.Since) {
+			c.Since = check.Time
+		}
 	}
 	c.Title = fmt.Sprintf("Fix CI on %s: %s", b.Branch, strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Checks))), ", "))
 	c.Data = texts.Cut("Failed: "+ci.Describe(b.Failed), texts.MaxSummary)

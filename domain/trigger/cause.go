@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/forge"
@@ -31,14 +32,19 @@ type Cause struct {
 	Title string `json:"title,omitempty"`
 	// Checks names the checks that have failed.
 	Checks []string `json:"checks,omitempty"`
+	// Since is when the cause arose, by the forge's clock, or zero if that is not known. It is not stored.
+	Since time.Time `json:"-"`
 }
+
+// MayHaveFired reports whether the cause is older than a loss of events, which may have included its firing.
+func (c Cause) MayHaveFired(loss time.Time) bool { return !c.Since.IsZero() && c.Since.Before(loss) }
 
 // CauseOf returns the cause of an issue's last labeling.
 func (r *IssueLabeled) CauseOf(issue forge.Issue) Cause {
 	subject := fmt.Sprintf("%s#%d", strings.ToLower(r.Repo), issue.Number)
 	return Cause{
 		ID: fmt.Sprintf("%s:%d", subject, issue.Labeling.ID), Subject: subject,
-		Text: fmt.Sprintf("the label %s on issue %s", r.Label, subject), Title: issue.Title,
+		Text: fmt.Sprintf("the label %s on issue %s", r.Label, subject), Title: issue.Title, Since: issue.Labeling.At,
 		Data: fmt.Sprintf("Title: %s\nAuthor: %s\nLabeled by: %s\nURL: %s\n\n%s", issue.Title, issue.Author.Login, issue.Labeling.By.Login, issue.URL, issue.Body),
 	}
 }

@@ -118,3 +118,11 @@ func (s *State) Close(id, reason string) []event.Data {
 	}
 	return []event.Data{&RunClosed{id, reason}}
 }
+
+// RecordRefusal records that the forge has refused a poll. It does so once a day, since people are notified of it.
+func (s *State) RecordRefusal(refusal string, now time.Time) []event.Data {
+	if s.rule == nil || now.Before(s.refusedAt.Add(24*time.Hour)) {
+		return nil
+	}
+	return []event.Data{&PollRefused{refusal}}
+}

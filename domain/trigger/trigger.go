@@ -76,6 +76,12 @@ type BranchMoved struct {
 	FirstRun int64 `json:"first_run,omitzero"`
 }
 
+// PollRefused records that the forge refuses to be asked, as when the token has expired. Until a person mends that,
+// the trigger cannot fire.
+type PollRefused struct {
+	Error string `json:"error"`
+}
+
 func (*Configured) EventType() string  { return "trigger.configured" }
 func (*Removed) EventType() string     { return "trigger.removed" }
 func (*Fired) EventType() string       { return "trigger.fired" }
@@ -84,8 +90,9 @@ func (*Started) EventType() string     { return "trigger.started" }
 func (*StartFailed) EventType() string { return "trigger.start_failed" }
 func (*RunClosed) EventType() string   { return "trigger.run_closed" }
 func (*BranchMoved) EventType() string { return "trigger.branch_moved" }
+func (*PollRefused) EventType() string { return "trigger.poll_refused" }
 
-var registry = event.NewRegistry(&Configured{}, &Removed{}, &Fired{}, &Skipped{}, &Started{}, &StartFailed{}, &RunClosed{}, &BranchMoved{})
+var registry = event.NewRegistry(&Configured{}, &Removed{}, &Fired{}, &Skipped{}, &Started{}, &StartFailed{}, &RunClosed{}, &BranchMoved{}, &PollRefused{})
 
 // A Run is a firing that is still open.
 type Run struct {
@@ -106,6 +113,8 @@ type State struct {
 	// head is the last BranchMoved, and commits has the SHAs of all.
 	head    BranchMoved
 	commits idSet
+	// refusedAt is the time of the last PollRefused.
+	refusedAt time.Time
 
 	firings int
 	last    *Firing
@@ -142,6 +151,8 @@ func (s *State) Evolve(m event.Meta, fact event.Data) {
 		s.dropRun(e.Execution)
 	case *BranchMoved:
 		s.head, s.commits = *e, s.commits.with(e.SHA)
+	case *PollRefused:
+		s.refusedAt = m.Time
 	}
 }
 

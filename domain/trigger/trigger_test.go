@@ -193,6 +193,28 @@ func TestEachLabelingCountsOnceAndEachIssueHasOneRun(t *testing.T) {
 	s.fires(labeled(500, 6), "waits", "fired")
 }
 
+func TestARefusedPollIsRecordedOnceADay(t *testing.T) {
+	s := configured(t, backlog)
+	s.then(s.RecordRefusal("expired", s.now), "poll_refused")
+	s.then(s.RecordRefusal("still expired", s.now.Add(23*time.Hour)), "")
+	s.then(s.RecordRefusal("still expired", s.now.Add(24*time.Hour)), "poll_refused")
+}
+
+func TestARedCommitMayHaveFiredSinceItsFirstFailure(t *testing.T) {
+	loss := time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
+	mayHaveFired := func(failures ...time.Time) bool {
+		var b Build
+		for _, at := range failures {
+			b.Failed = append(b.Failed, ci.Reported{Result: ci.Result{Time: at}})
+		}
+		return b.Cause().MayHaveFired(loss)
+	}
+	before, after, unknown := loss.Add(-time.Minute), loss.Add(time.Minute), time.Time{}
+	if !mayHaveFired(after, before, unknown) || mayHaveFired(unknown, after) || mayHaveFired(unknown) {
+		t.Error("only a failure that is known to be older than the loss counts")
+	}
+}
+
 func TestForgedHistoriesAreNotPermitted(t *testing.T) {
 	s := configured(t, backlog)
 	s.fires(labeled(1, 1), "a", "fired")

@@ -181,17 +181,21 @@ func (c composer) describePlan(ctx context.Context, f *streamState, r *eventstor
 	return n, settled, err
 }
 
-// describeTrigger describes a firing that could not start.
+// describeTrigger describes a firing that could not start, or a forge that refuses to be asked.
 func (c composer) describeTrigger(ctx context.Context, f *streamState, r *eventstore.Record) (n api.Notice, _ []execution.Approval, err error) {
-	if _, _, err := foldTo(ctx, c.store, &f.tip, &f.trigger, r); err != nil {
+	_, fact, err := foldTo(ctx, c.store, &f.tip, &f.trigger, r)
+	if err != nil {
 		return n, nil, err
 	}
 	name, _ := trigger.NameOf(r.Stream)
-	firing := f.trigger.LastFiring()
-	return api.Notice{
-		Text:    fmt.Sprintf("The trigger %s fired for %s, and could not start its execution: %s", name, firing.Cause, firing.Error),
-		Trigger: name, Commands: []string{"turnlog triggers"}, Link: c.console + "/",
-	}, nil, nil
+	n = api.Notice{Trigger: name, Commands: []string{"turnlog triggers"}, Link: c.console + "/"}
+	switch e := fact.(type) {
+	case *trigger.StartFailed:
+		n.Text = fmt.Sprintf("The trigger %s fired for %s, and could not start its execution: %s", name, f.trigger.LastFiring().Cause, e.Error)
+	case *trigger.PollRefused:
+		n.Text = fmt.Sprintf("The trigger %s cannot fire, since its forge refuses to be asked: %s", name, e.Error)
+	}
+	return n, nil, nil
 }
 
 // planAccount reads the last attempt of each task. It leaves out one whose stream is unreadable.

@@ -18,8 +18,11 @@ const (
 	formatSlack    = "slack"
 )
 
-// startFailed is the only event of a trigger that can be sent. After any other firing, an execution has the events.
-const startFailed = "trigger.start_failed"
+// These are the only events of a trigger that can be sent. Once a firing has started, its execution has the events.
+const (
+	startFailed = "trigger.start_failed"
+	pollRefused = "trigger.poll_refused"
+)
 
 // A Target is one receiver of notifications, as it is written in the config.
 type Target struct {
@@ -75,9 +78,9 @@ func (t Target) validateFormat(flaws *fault.List, at string) {
 
 func (t Target) validateEvents(flaws *fault.List, at string) {
 	if t.Events != nil && len(t.Events) == 0 {
-		flaws.Add(at+".events", "list at least one event, or leave events out for %s", strings.Join(Target{}.events(), " and "))
+		flaws.Add(at+".events", "list at least one event, or leave events out for %s", strings.Join(Target{}.events(), ", "))
 	}
-	known := slices.Concat(new(execution.State).Registry().Types(), new(plan.State).Registry().Types(), []string{startFailed})
+	known := slices.Concat(new(execution.State).Registry().Types(), new(plan.State).Registry().Types(), []string{startFailed, pollRefused})
 	for i, name := range t.Events {
 		if !slices.Contains(known, name) {
 			flaws.Add(fmt.Sprintf("%s.events[%d]", at, i), "unknown event %.60q; the events are %s", name, strings.Join(known, ", "))
@@ -98,7 +101,7 @@ func (t Target) format() string { return cmp.Or(t.Format, formatStandard) }
 
 func (t Target) events() []string {
 	if t.Events == nil {
-		return []string{"approval.requested", "execution.ended", "plan.ended", startFailed}
+		return []string{"approval.requested", "execution.ended", "plan.ended", startFailed, pollRefused}
 	}
 	return t.Events
 }

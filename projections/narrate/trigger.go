@@ -20,6 +20,8 @@ func describeTrigger(name string, e readmodel.Event) Description {
 		return say(Plain, "the trigger %s started %s", name, f.Execution)
 	case *trigger.StartFailed:
 		return say(Bad, "the trigger %s could not start its execution: %s", name, f.Error)
+	case *trigger.PollRefused:
+		return say(Bad, "the trigger %s cannot fire, since its forge refuses to be asked: %s", name, f.Error)
 	case *trigger.RunClosed:
 		return minor("the trigger %s no longer waits for %s: %s", name, f.Execution, f.Reason)
 	case *trigger.BranchMoved:
