@@ -64,11 +64,22 @@ type Diff struct {
 
 // Diff returns what an execution has changed, as a patch.
 func (s *Service) Diff(ctx context.Context, id string, q DiffQuery) (Diff, error) {
-	state, h, err := s.history(ctx, id, q.Version)
+	state, err := s.existing(ctx, id)
 	if err != nil {
 		return Diff{}, err
 	} else if state.Spec().Workspace.IsZero() {
 		return Diff{}, fault.New(fault.WrongState, "%s has no workspace of which Turnlog takes snapshots, so it has no diff", id)
+	}
+	isHere := func(p execution.Patch) bool {
+		return s.Snapshots != nil && s.Snapshots.Has(id, state.Created(), p.From, p.To)
+	}
+	// The usual diff, the exact one of the whole execution, needs none of its events.
+	if whole := state.WholeSpan(); q == (DiffQuery{MayReadSecrets: true}) && whole.From != "" && state.PurgedAt() == 0 && isHere(whole) {
+		return s.exactDiff(state, []execution.Patch{whole}), nil
+	}
+	_, h, err := s.history(ctx, id, cmp.Or(q.Version, new(state.Version())))
+	if err != nil {
+		return Diff{}, err
 	}
 	patches, err := h.Select(q.Turn)
 	if err != nil {
@@ -76,9 +87,6 @@ func (s *Service) Diff(ctx context.Context, id string, q DiffQuery) (Diff, error
 	}
 	spans := execution.Spans(patches)
 	var whyRedacted string
-	isHere := func(p execution.Patch) bool {
-		return s.Snapshots != nil && s.Snapshots.Has(id, state.Created(), p.From, p.To)
-	}
 	switch {
 	case len(patches) == 0:
 	case h.First == "":
@@ -90,22 +98,33 @@ func (s *Service) Diff(ctx context.Context, id string, q DiffQuery) (Diff, error
 	case slices.ContainsFunc(spans, func(p execution.Patch) bool { return !isHere(p) }):
 		whyRedacted = "its snapshots are not on the service's machine"
 	}
+	if whyRedacted == "" {
+		return s.exactDiff(state, spans), nil
+	}
+	return s.recordedDiff(ctx, id, patches, whyRedacted)
+}
+
+func (s *Service) exactDiff(state *execution.State, spans []execution.Patch) Diff {
+	return Diff{Exact: true, Write: func(ctx context.Context, out io.Writer) (err error) {
+		for i := 0; i < len(spans) && err == nil; i++ {
+			err = s.Snapshots.Patch(ctx, state.Spec().ID, state.Created(), spans[i].From, spans[i].To, out)
+		}
+		return err
+	}}
+}
+
+// recordedDiff returns the redacted diffs from the log. why says why the diff is not exact.
+func (s *Service) recordedDiff(ctx context.Context, id string, patches []execution.Patch, why string) (Diff, error) {
 	// Write is too late to say that a blob is lost.
 	for _, p := range patches {
-		if whyRedacted != "" && p.Diff.Blob != "" {
+		if p.Diff.Blob != "" {
 			if err := s.checkBlob(ctx, p.Diff.Blob); err != nil {
 				return Diff{}, fault.New(fault.CodeOf(err), "cannot read the diff of turn %d of %s: %v", p.Turn, id, err)
 			}
 		}
 	}
-	return Diff{Exact: whyRedacted == "", Write: func(ctx context.Context, out io.Writer) (err error) {
-		if whyRedacted != "" {
-			_, _ = io.WriteString(out, execution.RecordedNote(whyRedacted)) // if this fails, so does the next write
-			return execution.WriteRecorded(out, patches, func(blob string) (io.ReadCloser, error) { return s.OpenBlob(ctx, blob) })
-		}
-		for i := 0; i < len(spans) && err == nil; i++ {
-			err = s.Snapshots.Patch(ctx, id, state.Created(), spans[i].From, spans[i].To, out)
-		}
-		return err
+	return Diff{Write: func(ctx context.Context, out io.Writer) error {
+		_, _ = io.WriteString(out, execution.RecordedNote(why)) // if this fails, so does the next write
+		return execution.WriteRecorded(out, patches, func(blob string) (io.ReadCloser, error) { return s.OpenBlob(ctx, blob) })
 	}}, nil
 }

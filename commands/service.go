@@ -38,6 +38,8 @@ const DefaultPollInterval = time.Minute
 type Config struct {
 	Store eventstore.Store
 	Blobs blob.Store
+	// SavedStates, if set, makes long executions quick to load.
+	SavedStates *repository.SavedStates
 	// Key is the log's secret key. It signs turn tokens and the digests of requests.
 	Key []byte
 	// Node is this service's name among those that share the store. It is "" for an embedded log.
@@ -120,6 +122,7 @@ func New(config Config) *Service {
 		reservations: repository.New[reservation.State](log),
 		recoveries:   repository.New[recovery.State](log),
 	}
+	s.Executions.Saved = config.SavedStates
 	s.Access = accesscommands.New(log, s.signer, s.Executions)
 	s.CI = ciresults.New(log, s.Executions, config.Forges, config.Secrets)
 	s.PullRequests = pullrequests.New(log, pullrequests.Config{
@@ -146,6 +149,14 @@ func (s *Service) UseRunner(r OwnRunner) { s.ownRunner.Store(&r) }
 
 // Observe has to be called with each entry that another process appends to a shared store.
 func (s *Service) Observe(e eventstore.Entry) { s.log.Observe(e) }
+
+// Forget has to be called with each stream that is found to be unreadable. If it is an execution's, no
+// further command is decided from a state that was cached or saved before the damage.
+func (s *Service) Forget(stream string) {
+	if _, ok := execution.IDOf(stream); ok {
+		s.Executions.Forget(stream)
+	}
+}
 
 // Now returns the time by which commands decide.
 func (s *Service) Now() time.Time { return s.log.Clock.Now() }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rs/zerolog"
-
 	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
 )
@@ -42,7 +40,7 @@ type storedSums struct {
 // Compare starts hashing the stored views in the background, while the caller passes the log to
 // Add. s must not be Unusable, and must not be used again until the Comparison is closed.
 func (s *Snapshot) Compare(ctx context.Context, log eventstore.Reader) *Comparison {
-	c := &Comparison{snapshot: s, projector: newProjector(log, zerolog.Nop(), newAuditView()), expected: map[*table]*expectedTable{}, stored: map[*table]storedSums{}}
+	c := &Comparison{snapshot: s, projector: newProjector(log, func(string, error) {}, newAuditView()), expected: map[*table]*expectedTable{}, stored: map[*table]storedSums{}}
 	for _, t := range tables {
 		c.expected[t] = newExpectedTable(t)
 	}

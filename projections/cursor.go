@@ -1,10 +1,12 @@
 package projections
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"database/sql"
 	"errors"
+	"fmt"
 
 	"github.com/turnlog/turnlog/eventstore"
 )
@@ -28,6 +30,33 @@ func putCursor(out *rows, last eventstore.Entry) {
 	hash := sha256.Sum256(last.Record)
 	out.drop(cursorTable, int64(layout))
 	out.put(cursorTable, int64(layout), []byte(last.Position), last.Index+1, last.Stream, last.Version, hash[:])
+}
+
+// readCursor returns the stored cursor. It fails unless the views have this layout, and the log has the last record
+// that they applied.
+func readCursor(ctx context.Context, conn *sql.Conn, log eventstore.Reader) (cursor eventstore.Cursor, err error) {
+	var found int
+	var last eventstore.Entry
+	var after, hash []byte
+	if err := conn.QueryRowContext(ctx, "SELECT layout, after, count, stream, version, hash FROM place").
+		Scan(&found, &after, &cursor.Count, &last.Stream, &last.Version, &hash); err != nil {
+		return cursor, err
+	}
+	cursor.After = eventstore.Position(after)
+	if found != layout {
+		return cursor, errors.New("another version of Turnlog wrote them")
+	}
+	if cursor.Count == 0 {
+		return cursor, nil
+	}
+	records, err := log.ReadStream(ctx, last.Stream, last.Version, 1)
+	if err != nil {
+		return cursor, err
+	}
+	if sum := sha256.Sum256(bytes.Join(records, nil)); !bytes.Equal(sum[:], hash) {
+		return cursor, fmt.Errorf("they hold event %d, which the log does not have", cursor.Count-1)
+	}
+	return cursor, nil
 }
 
 // CursorAt returns the cursor after the first count events, or at the head if the

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/turnlog/turnlog/domain/naming"
+	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/sqlite"
 )
 
@@ -22,19 +23,43 @@ func (v *Views) Resolve(ctx context.Context, kind naming.Kind, name string) (nam
 	if err := v.CatchUp(ctx); err != nil {
 		return naming.Work{}, err
 	}
-	q := startingWith(kind, name)
-	if name == naming.Last {
-		q = query{text: namedLastOrNewest}
-	}
-	rows, err := v.db.QueryContext(ctx, q.text, q.args...)
-	candidates, err := sqlite.Collect(rows, err, func(c *naming.Candidate) error {
-		var seq int64
-		return rows.Scan(&seq, &c.Kind, &c.ID)
-	})
+	candidates, err := findCandidates(ctx, v.db, kind, name)
 	if err != nil {
 		return naming.Work{}, err
 	}
 	return naming.Choose(kind, name, candidates)
+}
+
+// Candidates returns the work that a name, which may start with its kind, could stand for in the log up to the returned
+// cursor. If the views cannot be read or belong to another log, that is the log's start.
+func (s *Snapshot) Candidates(ctx context.Context, log eventstore.Reader, name string) ([]naming.Candidate, eventstore.Cursor) {
+	if s.Unusable != "" {
+		return nil, eventstore.Cursor{}
+	}
+	cursor, cursorErr := readCursor(ctx, s.conn, log)
+	kind, name := naming.CutKind(name)
+	candidates, err := findCandidates(ctx, s.conn, kind, name)
+	if cursorErr != nil || err != nil {
+		return nil, eventstore.Cursor{}
+	}
+	return candidates, cursor
+}
+
+// A querier is a sql.DB or a sql.Conn.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func findCandidates(ctx context.Context, db querier, kind naming.Kind, name string) ([]naming.Candidate, error) {
+	q := startingWith(kind, name)
+	if name == naming.Last {
+		q = query{text: namedLastOrNewest}
+	}
+	rows, err := db.QueryContext(ctx, q.text, q.args...)
+	return sqlite.Collect(rows, err, func(c *naming.Candidate) error {
+		var seq int64
+		return rows.Scan(&seq, &c.Kind, &c.ID)
+	})
 }
 
 // namedLastOrNewest selects the candidates for the name naming.Last: any work with that id, the newest

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rs/zerolog"
-
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/eventstore"
 )
@@ -15,10 +13,10 @@ import (
 // A projector turns events into rows, without any SQL. Following the log, rebuilding the views and
 // verifying them all get their rows from a projector. It must be discarded after an error.
 type projector struct {
-	store eventstore.Reader
-	log   zerolog.Logger
-	audit *auditView
-	cache *eventstore.StreamCache[*streamView]
+	store        eventstore.Reader
+	onUnreadable func(stream string, why error)
+	audit        *auditView
+	cache        *eventstore.StreamCache[*streamView]
 }
 
 // A streamView is one stream's view, together with how far the stream has been folded into it.
@@ -36,9 +34,9 @@ type update struct {
 	cursor eventstore.Cursor
 }
 
-func newProjector(store eventstore.Reader, log zerolog.Logger, audit *auditView) *projector {
+func newProjector(store eventstore.Reader, onUnreadable func(string, error), audit *auditView) *projector {
 	const cachedStreams = 2048
-	return &projector{store: store, log: log, audit: audit, cache: eventstore.NewStreamCache[*streamView](cachedStreams)}
+	return &projector{store: store, onUnreadable: onUnreadable, audit: audit, cache: eventstore.NewStreamCache[*streamView](cachedStreams)}
 }
 
 // fold returns the row changes for the next batch, which must not be empty. A stream's
@@ -68,7 +66,7 @@ func (p *projector) fold(ctx context.Context, batch []Decoded) (update, error) {
 	}
 	for _, s := range order {
 		if s.foldErr != nil {
-			p.log.Error().Err(s.foldErr).Str("stream", s.stream).Msg("a stream cannot be read, and its work will not run")
+			p.onUnreadable(s.stream, s.foldErr)
 		}
 		if s.endBatch(u.rows) {
 			p.cache.Remove(s.stream)
@@ -92,6 +90,7 @@ func (p *projector) load(ctx context.Context, e *Decoded) (*streamView, error) {
 		return s, nil
 	}
 	// Replay the earlier events and discard their rows, which the tables already have.
+	// Commands rely on this check of the hash chain, since they may have started from a saved state.
 	err := s.tip.CatchUp(ctx, p.store, stream, e.Entry.Version, func(r *eventstore.Record) error { return s.applyDecoded(&rows{}, DecodeRecord(r)) })
 	if errors.Is(err, eventstore.ErrUnreadable) {
 		s.foldErr, err = err, nil

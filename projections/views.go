@@ -3,9 +3,7 @@
 package projections
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -41,6 +39,9 @@ const catchUpWait = 2 * time.Second
 type Views struct {
 	// Discarded is the reason why Open deleted the existing views, or "" if it did not.
 	Discarded string
+	// OnUnreadable, if set, is called with each stream that cannot be folded, before the views show that.
+	// Set it before the first batch.
+	OnUnreadable func(stream string)
 
 	store eventstore.Reader
 	log   zerolog.Logger
@@ -131,27 +132,9 @@ func (v *Views) prepare(ctx context.Context) error {
 
 // loadCursor reads the stored cursor. It checks that the last
 // record applied is in both the log and the audit view.
-func (v *Views) loadCursor(ctx context.Context) error {
-	var found int
-	var last eventstore.Entry
-	var after, hash []byte
-	if err := v.db.QueryRowContext(ctx, "SELECT layout, after, count, stream, version, hash FROM place").
-		Scan(&found, &after, &v.cursor.Count, &last.Stream, &last.Version, &hash); err != nil {
+func (v *Views) loadCursor(ctx context.Context) (err error) {
+	if v.cursor, err = readCursor(ctx, v.writer.conn, v.store); err != nil {
 		return err
-	}
-	v.cursor.After = eventstore.Position(after)
-	if found != layout {
-		return errors.New("another version of Turnlog wrote them")
-	}
-	if v.cursor.Count == 0 {
-		return nil
-	}
-	records, err := v.store.ReadStream(ctx, last.Stream, last.Version, 1)
-	if err != nil {
-		return err
-	}
-	if sum := sha256.Sum256(bytes.Join(records, nil)); !bytes.Equal(sum[:], hash) {
-		return fmt.Errorf("they hold event %d, which the log does not have", v.cursor.Count-1)
 	}
 	_, err = readLastBlock(ctx, v.writer.conn, v.cursor.Count)
 	return err
@@ -195,13 +178,20 @@ func (v *Views) advance(ctx context.Context, do func(*projector) error) error {
 		if err != nil {
 			return fmt.Errorf("read the views: %w", err)
 		}
-		v.projector = newProjector(v.store, v.log, audit)
+		v.projector = newProjector(v.store, v.reportUnreadable, audit)
 	}
 	if err := do(v.projector); err != nil {
 		v.projector = nil // it has applied events that were not committed
 		return fmt.Errorf("update the views: %w", err)
 	}
 	return nil
+}
+
+func (v *Views) reportUnreadable(stream string, why error) {
+	v.log.Error().Err(why).Str("stream", stream).Msg("a stream cannot be read, and its work will not run")
+	if v.OnUnreadable != nil {
+		v.OnUnreadable(stream)
+	}
 }
 
 // commit writes updates in one transaction.

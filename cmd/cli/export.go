@@ -64,7 +64,7 @@ func (a *app) export(ctx context.Context, name, path string) (exported incident.
 func (a *app) resolveAndSeal(ctx context.Context, name string) (subject timeline.Subject, err error) {
 	var sealed bool
 	err = a.withSource(ctx, func(source verify.Source) (err error) {
-		if subject, err = timeline.Resolve(ctx, source.Stored, name); err != nil {
+		if subject, err = timeline.Resolve(ctx, source, name); err != nil {
 			return err
 		}
 		sealed, err = incident.Sealed(ctx, source, subject)

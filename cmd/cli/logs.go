@@ -25,7 +25,9 @@ func (a *app) logsCommand() *cobra.Command {
 				}
 				// If no other service is running, no new events can appear, so there is nothing to
 				// follow.
-				return a.logs(cmd.Context(), s, id, follow && s.inProcess == nil)
+				return withBufferedScreen(a.stdout, func(out *screen) error {
+					return a.logs(cmd.Context(), s, out, id, follow && s.inProcess == nil)
+				})
 			})
 		},
 	}
@@ -33,11 +35,11 @@ func (a *app) logsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) logs(ctx context.Context, s *session, id string, follow bool) error {
-	events := newEventPrinter(id, newScreen(a.stdout), true)
-	defer events.screen.status()
+func (a *app) logs(ctx context.Context, s *session, out *screen, id string, follow bool) error {
+	events := newEventPrinter(id, out, true)
+	defer out.status()
 	if a.json {
-		lines := jsontext.NewEncoder(a.stdout)
+		lines := jsontext.NewEncoder(out.writer())
 		events.raw = func(e readmodel.Event) error { return json.MarshalEncode(lines, e) }
 	}
 	for wait := time.Duration(0); ; wait = defaultPollInterval {
@@ -49,7 +51,10 @@ func (a *app) logs(ctx context.Context, s *session, id string, follow bool) erro
 			return err
 		}
 		if !a.json {
-			events.screen.executionProgress(view)
+			out.executionProgress(view)
+		}
+		if err := out.flush(); err != nil {
+			return err
 		}
 	}
 }

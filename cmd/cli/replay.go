@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/turnlog/turnlog/cmd/datadir"
 	"github.com/turnlog/turnlog/domain/event"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
@@ -19,6 +20,7 @@ import (
 	"github.com/turnlog/turnlog/domain/plan"
 	"github.com/turnlog/turnlog/domain/when"
 	"github.com/turnlog/turnlog/eventstore/blob"
+	"github.com/turnlog/turnlog/eventstore/sqlite"
 	"github.com/turnlog/turnlog/projections/incident"
 	"github.com/turnlog/turnlog/projections/narrate"
 	"github.com/turnlog/turnlog/projections/readmodel"
@@ -55,6 +57,7 @@ func (a *app) replay(ctx context.Context, name string, f replayFlags) error {
 	info, statErr := os.Stat(name)
 	isFile := statErr == nil && !info.IsDir()
 	var inLog bool
+	written := sqlite.WatchClosed(a.folder().Path(datadir.Log))
 	err := a.withSource(ctx, func(source verify.Source) error {
 		r := &replayOutput{blobs: source.Blobs, executionCommand: "turnlog replay "}
 		if a.folder().IsBackup() {
@@ -65,19 +68,19 @@ func (a *app) replay(ctx context.Context, name string, f replayFlags) error {
 		if isFile && name != naming.Last {
 			subject, err = timeline.ResolveExact(ctx, source.Streams, name)
 		} else {
-			subject, err = timeline.Resolve(ctx, source.Stored, name)
-		}
-		if err == nil {
-			r.timeline, err = timeline.Read(ctx, source.Streams, subject)
+			subject, err = timeline.Resolve(ctx, source, name)
 		}
 		inLog = fault.CodeOf(err) != fault.NotFound
 		if err != nil {
 			return err
 		}
-		return a.printReplay(ctx, r, f.at)
+		return a.printReplay(ctx, r, source.Streams, subject, f.at)
 	})
 	if isFile && !inLog {
 		return a.replayIncident(ctx, name, f)
+	}
+	if err != nil && ctx.Err() == nil && written() {
+		return refusal("a service wrote to the log while it was being read, so what seemed wrong with it may not be; run the command again")
 	}
 	return err
 }
@@ -107,14 +110,11 @@ func (a *app) replayIncident(ctx context.Context, path string, f replayFlags) er
 			return err
 		}
 	}
-	r.timeline, err = timeline.Read(ctx, opened, subject)
-	switch {
-	case fault.CodeOf(err) == fault.NotFound:
+	err = a.printReplay(ctx, r, opened, subject, f.at)
+	if r.timeline == nil && fault.CodeOf(err) == fault.NotFound {
 		return refusal("%s has no event of its %s, so it has been changed", path, subject.Kind())
-	case err != nil:
-		return err
 	}
-	return a.printReplay(ctx, r, f.at)
+	return err
 }
 
 // A replayOutput is what replay prints, as text or as JSON.
@@ -137,6 +137,8 @@ type replayOutput struct {
 	// executionCommand is the command that replays one of the plan's executions, without the id at its
 	// end.
 	executionCommand string
+	// lastOrder is the text of the last order from a plan that setEvents has seen.
+	lastOrder string
 }
 
 type incidentVerdict struct {
@@ -155,25 +157,43 @@ type replayedEvent struct {
 	fact     event.Data
 }
 
-// printReplay fills in r from its timeline, and prints it. at is the value of --at.
-func (a *app) printReplay(ctx context.Context, r *replayOutput, at string) (err error) {
-	t := r.timeline
+// printReplay fills in r from the subject's timeline, and prints it. at is the value of --at.
+func (a *app) printReplay(ctx context.Context, r *replayOutput, log verify.StreamReader, subject timeline.Subject, at string) (err error) {
+	switch {
+	case subject.IsPlan || at != "":
+		err = a.printWhole(ctx, r, log, subject, at)
+	case a.json:
+		err = a.printPartsAsJSON(ctx, r, log, subject)
+	default:
+		err = a.printParts(ctx, r, log, subject)
+	}
+	if err == nil && (r.damaged() || r.Incident != nil && len(r.Incident.Findings) > 0) {
+		return exitCode(exitFailed)
+	}
+	return err
+}
+
+// printWhole reads all of a timeline before it prints.
+func (a *app) printWhole(ctx context.Context, r *replayOutput, log verify.StreamReader, subject timeline.Subject, at string) error {
+	t, err := timeline.Read(ctx, log, subject)
+	if err != nil {
+		return err
+	}
 	lines := t.Lines()
-	r.Damage, r.DamagedExecutions = t.Damage, t.DamagedExecutions
-	if r.setStateAt(math.MaxInt64) && at != "" {
+	if r.setTimeline(t) && at != "" {
 		if lines, err = r.seek(ctx, at); err != nil {
 			return err
 		}
 	}
-	r.addEvents(lines)
+	r.setEvents(lines)
 	var showErr error
-	if err := errors.Join(a.print(r, func() { showErr = r.show(newScreen(a.stdout)) }), showErr); err != nil {
-		return err
-	}
-	if r.damaged() || r.Incident != nil && len(r.Incident.Findings) > 0 {
-		return exitCode(exitFailed)
-	}
-	return nil
+	return errors.Join(a.print(r, func() { showErr = r.show(newScreen(a.stdout), true) }), showErr)
+}
+
+// setTimeline takes the damage and the last state from a timeline, and reports whether its subject exists.
+func (r *replayOutput) setTimeline(t *timeline.Timeline) bool {
+	r.timeline, r.Damage, r.DamagedExecutions = t, t.Damage, t.DamagedExecutions
+	return r.setStateAt(math.MaxInt64)
 }
 
 func (r *replayOutput) damaged() bool { return r.Damage != nil || len(r.DamagedExecutions) > 0 }
@@ -216,16 +236,16 @@ func (r *replayOutput) seek(ctx context.Context, at string) ([]timeline.Line, er
 	return lines, err
 }
 
-// addEvents appends the lines to Events. It leaves out bookkeeping events, and an order from a plan
+// setEvents sets Events to the lines. It leaves out bookkeeping events, and an order from a plan
 // that reads the same as the order before it.
-func (r *replayOutput) addEvents(lines []timeline.Line) {
-	var lastOrder string
+func (r *replayOutput) setEvents(lines []timeline.Line) {
+	r.Events = r.Events[:0]
 	for _, line := range lines {
 		e := eventOf(line)
 		narration := narrate.Event(e)
 		if _, isOrder := line.Fact.(*execution.Directed); isOrder && !narration.Silent {
-			narration.Silent = narration.Text == lastOrder
-			lastOrder = narration.Text
+			narration.Silent = narration.Text == r.lastOrder
+			r.lastOrder = narration.Text
 		}
 		if id, ofExecution := execution.IDOf(e.Stream); ofExecution && r.timeline.IsPlan {
 			narration.Text = id + ": " + narration.Text

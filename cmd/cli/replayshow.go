@@ -10,13 +10,15 @@ import (
 	"github.com/turnlog/turnlog/projections/readmodel"
 )
 
-// show prints the output as text. A warning that the record cannot be trusted comes both first and
-// last, so that neither head nor tail hides it.
-func (r *replayOutput) show(s *screen) (err error) {
-	if r.showIntegrity(s) {
-		s.line("")
+// show prints a timeline, or one part of it, as text. A warning that the record cannot be trusted comes both first and
+// last, so that neither head nor tail hides it. Damage that lies beyond the first part is known only at the end.
+func (r *replayOutput) show(s *screen, isFirst bool) (err error) {
+	if isFirst {
+		if r.showIntegrity(s) {
+			s.line("")
+		}
+		s.line(s.paint(faint, fmt.Sprintf("%8s  %-19s  %s", "INDEX", "TIME", "EVENT")))
 	}
-	s.line(s.paint(faint, fmt.Sprintf("%8s  %-19s  %s", "INDEX", "TIME", "EVENT")))
 	marked := r.markedIndex()
 	for _, e := range r.Events {
 		mark := " "
@@ -25,6 +27,9 @@ func (r *replayOutput) show(s *screen) (err error) {
 		}
 		prefix := fmt.Sprintf("%s%7d  %s  ", mark, e.Index, e.Time.Local().Format(time.DateTime))
 		s.line(s.paint(faint, prefix) + s.paint(e.color, oneLine(e.Text, 3*texts.MaxSummary)))
+	}
+	if r.timeline.HasMore {
+		return nil
 	}
 	if r.Execution != nil {
 		r.showState(s)

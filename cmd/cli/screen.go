@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -9,9 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/term"
-
-	"bufio"
-	"errors"
 
 	"github.com/turnlog/turnlog/commands/runner"
 	"github.com/turnlog/turnlog/domain/texts"
@@ -41,9 +41,34 @@ type screen struct {
 	live  bool // out is a terminal
 	shown int  // the number of status lines on the screen
 	frame int  // of the spinner
+	// buffer, if set, holds lines until flush. quoted is the reader of quote, whose buffer is large.
+	buffer *bufio.Writer
+	quoted *bufio.Reader
 }
 
 func newScreen(out io.Writer) *screen { return &screen{out: out, live: isTerminal(out)} }
+
+// withBufferedScreen calls show with a screen for much output. It writes when its buffer is full, at flush, and at the
+// end.
+func withBufferedScreen(out io.Writer, show func(*screen) error) error {
+	s := newScreen(out)
+	s.buffer = bufio.NewWriterSize(out, 32<<10)
+	return cmp.Or(show(s), s.flush())
+}
+
+func (s *screen) writer() io.Writer {
+	if s.buffer != nil {
+		return s.buffer
+	}
+	return s.out
+}
+
+func (s *screen) flush() error {
+	if s.buffer == nil {
+		return nil
+	}
+	return s.buffer.Flush()
+}
 
 func (s *screen) paint(c color, text string) string {
 	if !s.live || c == plain || text == "" || noColor() {
@@ -55,7 +80,7 @@ func (s *screen) paint(c color, text string) string {
 // line erases the status lines, and prints a permanent line.
 func (s *screen) line(text string) {
 	s.status()
-	fmt.Fprintln(s.out, text)
+	fmt.Fprintln(s.writer(), text)
 }
 
 // status replaces the status lines, or erases them if there are no arguments. It turns wrapping off
@@ -70,7 +95,7 @@ func (s *screen) status(lines ...string) {
 		text += clip + line + wrap + "\n"
 	}
 	s.shown = len(lines)
-	fmt.Fprint(s.out, text)
+	fmt.Fprint(s.writer(), text)
 }
 
 // spin returns the next frame of the spinner.
@@ -129,9 +154,12 @@ func (s *screen) quoteLine(c color, line string) {
 // of an agent's JSON stream are turned into readable text.
 func (s *screen) quote(output io.Reader) error {
 	const longestLine = 1 << 20
-	reader := bufio.NewReaderSize(output, longestLine)
+	if s.quoted == nil {
+		s.quoted = bufio.NewReaderSize(nil, longestLine)
+	}
+	s.quoted.Reset(output)
 	for {
-		line, _, err := reader.ReadLine()
+		line, _, err := s.quoted.ReadLine()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

@@ -19,6 +19,8 @@ const (
 	Blobs = "blobs"
 	// Search is the folder of the search index.
 	Search = "search"
+	// States is the folder of the saved states of long executions.
+	States = "states"
 	// Manifest exists only in a backup.
 	Manifest   = "backup.json"
 	Spool      = "spool"
@@ -64,7 +66,7 @@ func (f Folder) contents() (names []string) {
 // token to a place that others control.
 func (f Folder) Check() error {
 	for _, entry := range []string{Log, Log + "-wal", Log + "-shm", Views, Views + "-wal", Views + "-shm",
-		Tree, Tree + ".new", Blobs, Search, Spool, AdminToken, Key, serverFile, lockFile} {
+		Tree, Tree + ".new", Blobs, Search, States, Spool, AdminToken, Key, serverFile, lockFile} {
 		if info, err := os.Lstat(f.Path(entry)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			return fmt.Errorf("%s is a symbolic link; put the real file there, or move the whole folder and pass --data", f.Path(entry))
 		}

@@ -51,7 +51,7 @@ func (s *Service) openCommands(ctx context.Context) (err error) {
 		return nil
 	})
 	s.commands = commands.New(commands.Config{
-		Store: s.store, Blobs: s.log.Blobs, Key: key, Node: node, Machine: s.identity.Machine, LeaseTTL: c.LeaseTTL,
+		Store: s.store, Blobs: s.log.Blobs, SavedStates: s.savedStates(), Key: key, Node: node, Machine: s.identity.Machine, LeaseTTL: c.LeaseTTL,
 		Agents: c.File.Agents, Secrets: c.File.Secrets(os.Environ()), Policy: c.File.Policy, Sandbox: c.File.Sandbox.Mode, Place: c.policyPlace(string(s.folder.Folder)), Environ: os.Environ(),
 		Forges: s.forges, HasWebhookCI: c.File.HasWebhookCI(), Survey: s.survey, Snapshots: runner.SnapshotsIn(config.StateFolder(), os.Getenv("PATH")),
 		EnvSecrets: envfiles.Secrets, Prices: c.File.Prices, PollInterval: time.Duration(c.File.PollInterval), TriggerConfig: c.File.TriggerConfig(c.Mode == ModeStandalone),

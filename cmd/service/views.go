@@ -12,7 +12,7 @@ import (
 )
 
 // openViews opens the views. If they are not the ones that the last service left, or a rebuild was
-// requested, it empties them and the search index, and notes the reason in s.recoveries.
+// requested, it empties them, the search index and the saved states, and notes the reason in s.recoveries.
 func (s *Service) openViews(ctx context.Context) (err error) {
 	path := s.folder.Path(datadir.Views)
 	_, statErr := os.Stat(path)
@@ -35,9 +35,10 @@ func (s *Service) openViews(ctx context.Context) (err error) {
 		s.recoveries = append(s.recoveries, &recovery.ViewsRebuilt{Reason: reason})
 	}
 	s.closers = append(s.closers, s.views.Close)
+	s.views.OnUnreadable = s.commands.Forget
 	s.index = s.views.OpenSearch(s.folder.Path(datadir.Search), s.log.Blobs)
 	if reason != "" {
-		return os.RemoveAll(s.folder.Path(datadir.Search))
+		return errors.Join(os.RemoveAll(s.folder.Path(datadir.Search)), os.RemoveAll(s.folder.Path(datadir.States)))
 	}
 	return nil
 }

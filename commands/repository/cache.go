@@ -22,10 +22,23 @@ type stream[S any] struct {
 	observedLength atomic.Int64
 
 	sync.Mutex // guards the fields below
-	state      *S
-	tip        eventstore.Tip
-	loaded     bool              // the stream was read to its end, and no append has failed since
-	digests    map[string]string // of the requests that had an idempotency key, by request id
+	folded[S]
+	loaded bool  // the stream was read to its end, and no append has failed since
+	saveAt int64 // the length at which to save the state again
+}
+
+// folded is all that a repository derives from the records of a stream.
+type folded[S any] struct {
+	state   *S
+	tip     eventstore.Tip
+	digests map[string]string // of the requests that had an idempotency key, by request id
+}
+
+// reset makes the stream one that has not been read yet.
+func (s *stream[S]) reset(empty *S) {
+	s.folded = folded[S]{state: empty}
+	s.loaded = false
+	s.saveAt = 0
 }
 
 func (s *stream[S]) upToDate() bool { return s.loaded && s.tip.Length >= s.observedLength.Load() }
@@ -70,7 +83,7 @@ func (r *Repository[S, A]) acquire(name string) *stream[S] {
 	s, ok := r.busy[name]
 	if !ok {
 		if s, ok = r.idle.Peek(name); !ok {
-			s = &stream[S]{state: r.empty}
+			s = &stream[S]{folded: folded[S]{state: r.empty}}
 		}
 		r.busy[name] = s
 	}

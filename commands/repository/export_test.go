@@ -7,3 +7,5 @@ func (r *Repository[S, A]) Idle(name string) (count int, cached bool) {
 	_, cached = r.idle.Peek(name)
 	return r.idle.Len(), cached
 }
+
+const SaveEvery = saveEvery

@@ -48,6 +48,8 @@ func (l *Log) sync(ctx context.Context) error {
 type Repository[S any, A event.Aggregate[S]] struct {
 	// AfterWrite, if set, is called after each command that has appended events. Set it before the first command.
 	AfterWrite func(stream string, state *S)
+	// Saved, if set, keeps the states of long streams. Set it before the first command.
+	Saved *SavedStates
 
 	log      *Log
 	empty    *S
@@ -207,8 +209,15 @@ func (r *Repository[S, A]) append(ctx context.Context, name string, s *stream[S]
 
 // catchUp applies the records that the cached state lacks.
 func (r *Repository[S, A]) catchUp(ctx context.Context, name string, s *stream[S]) error {
+	if s.loaded && r.isDueForSave(s) {
+		s.reset(r.empty) // only a replayed state is saved, and the cached one has come from decisions
+	}
 	if s.upToDate() {
 		return nil
+	}
+	isReplay := s.tip.Length == 0
+	if isReplay && r.Saved != nil {
+		r.restore(ctx, name, s)
 	}
 	s.state = new(*s.state) // others may still be reading the old state
 	err := s.tip.CatchUp(ctx, r.log.Store, name, eventstore.ToEnd, func(rec *eventstore.Record) error {
@@ -216,6 +225,9 @@ func (r *Repository[S, A]) catchUp(ctx context.Context, name string, s *stream[S
 		return event.Apply(A(s.state), event.Meta{Version: rec.Version, Time: rec.Time, Actor: rec.Actor}, rec.Type, rec.Schema, rec.Data)
 	})
 	s.loaded = err == nil
+	if s.loaded && isReplay && r.isDueForSave(s) {
+		r.save(name, s)
+	}
 	return StoreFault(err)
 }
 

@@ -84,6 +84,9 @@ func (s *State) filesAreAsAtStart() bool {
 // signoff.
 func (s *State) WholeDiff() texts.Output { return s.wholeDiff }
 
+// WholeSpan returns the first and the last snapshot. They are "" if the execution has none.
+func (s *State) WholeSpan() Patch { return Patch{From: s.location.Snapshot, To: s.snapshot} }
+
 func (s *State) applyLook(l work.Look) {
 	if l.Snapshot != "" {
 		s.snapshot = l.Snapshot

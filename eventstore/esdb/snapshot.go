@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"math"
 	"slices"
 	"sync"
@@ -66,11 +67,11 @@ func (s *Snapshot) ReadAll(ctx context.Context, from eventstore.Cursor, limit in
 // Head implements eventstore.Reader.
 func (s *Snapshot) Head(context.Context) (eventstore.Position, error) { return s.head, nil }
 
-// StreamEntries returns all entries of a stream, in version order.
+// StreamEntries yields all entries of a stream, in version order.
 // Finding their indexes takes a scan of the log, which all calls share.
-func (s *Snapshot) StreamEntries(ctx context.Context, stream string) (entries []eventstore.Entry, _ error) {
-	for {
-		page, err := s.events(ctx, stream, int64(len(entries)), maxPage)
+func (s *Snapshot) StreamEntries(ctx context.Context, stream string) iter.Seq2[eventstore.Entry, error] {
+	return eventstore.StreamInPages(func(from int64, limit int) (entries []eventstore.Entry, _ error) {
+		page, err := s.events(ctx, stream, max(0, from), limit)
 		if err != nil {
 			return nil, err
 		}
@@ -81,10 +82,8 @@ func (s *Snapshot) StreamEntries(ctx context.Context, stream string) (entries []
 			}
 			entries = append(entries, entry)
 		}
-		if len(page) < maxPage {
-			return entries, nil
-		}
-	}
+		return entries, nil
+	})
 }
 
 // index returns the index of the entry at p, counting entries as far as necessary.

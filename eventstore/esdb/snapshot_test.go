@@ -32,11 +32,11 @@ func TestSnapshot(t *testing.T) {
 	equal(t, "live stream", text(t, snapshot.Live(), "a"), "0 1 late")
 	log, err := snapshot.ReadAll(t.Context(), eventstore.Cursor{}, 10)
 	must(t, err)
-	entries, err := snapshot.StreamEntries(t.Context(), "a")
+	entries, err := eventstore.Collect(snapshot.StreamEntries(t.Context(), "a"))
 	must(t, err)
 	equal(t, "entries of a", entries, []eventstore.Entry{log[0], log[2]})
 	before := server.Counts().Scanned
-	entries, err = snapshot.StreamEntries(t.Context(), "b")
+	entries, err = eventstore.Collect(snapshot.StreamEntries(t.Context(), "b"))
 	must(t, err)
 	equal(t, "entries of b", entries, log[1:2])
 	equal(t, "events scanned again", server.Counts().Scanned-before, 0)
@@ -47,7 +47,7 @@ func TestLongStreamInASnapshot(t *testing.T) {
 	const length = maxPage + 5
 	crowd(server, ours+"s", length)
 	snapshot := snap(t, server.URL())
-	entries, err := snapshot.StreamEntries(t.Context(), "s")
+	entries, err := eventstore.Collect(snapshot.StreamEntries(t.Context(), "s"))
 	must(t, err)
 	equal(t, "last entry", describe(entries[len(entries)-1]), "2052:s/2052=")
 	for length, want := range map[int64]string{length: "", length + 1: "scavenged: version 2053 is gone"} {

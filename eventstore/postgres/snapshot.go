@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"iter"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -62,10 +63,12 @@ func (s *Snapshot) Head(context.Context) (eventstore.Position, error) {
 	return dense.Position(s.Count - 1), nil
 }
 
-// StreamEntries returns all entries of a stream, in version order.
-func (s *Snapshot) StreamEntries(ctx context.Context, stream string) ([]eventstore.Entry, error) {
-	entries, _, err := selectEntries(ctx, s.pool, "stream = $4 AND idx + 0 < $5 ORDER BY version", s.seen.args(stream, s.Count))
-	return entries, err
+// StreamEntries yields all entries of a stream, in version order.
+func (s *Snapshot) StreamEntries(ctx context.Context, stream string) iter.Seq2[eventstore.Entry, error] {
+	return eventstore.StreamInPages(func(from int64, limit int) ([]eventstore.Entry, error) {
+		entries, _, err := selectEntries(ctx, s.pool, "stream = $4 AND version >= $5 AND idx + 0 < $6 ORDER BY version LIMIT $7", s.seen.args(stream, from, s.Count, limit))
+		return entries, err
+	})
 }
 
 // Live returns a reader whose ReadStream also sees records

@@ -34,7 +34,7 @@ func TestASnapshotStaysAsItWasOpened(t *testing.T) {
 	must(t, s.Append(ctx, "b", eventstore.Tip{}.After([]byte("b")), [][]byte{[]byte("later")}))
 
 	all, allErr := snapshot.ReadAll(ctx, eventstore.Cursor{}, 10)
-	entries, entriesErr := snapshot.StreamEntries(ctx, "b")
+	entries, entriesErr := eventstore.Collect(snapshot.StreamEntries(ctx, "b"))
 	head, headErr := snapshot.Head(ctx)
 	must(t, errors.Join(allErr, entriesErr, headErr))
 	if !reflect.DeepEqual(all, want) || !reflect.DeepEqual(entries, want[1:]) || head != want[1].Position {

@@ -1,7 +1,9 @@
 package seal
 
 import (
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -74,6 +76,17 @@ func (w Witness) ViewsCount() int64 {
 
 // SetViewsCount stores the number that ViewsCount returns.
 func (w Witness) SetViewsCount(count int64) error { return w.write(viewsFile, fmt.Sprintln(count)) }
+
+// DeriveKey returns a secret key for one purpose, which only those who can read the signing key can know.
+func (w Witness) DeriveKey(purpose string) ([]byte, error) {
+	secret, err := w.read(signingKeyFile)
+	if err != nil {
+		return nil, err
+	}
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil), nil
+}
 
 // signer returns the signing key. If create is set and either key file is missing, it generates a new key pair.
 func (w Witness) signer(create bool) (note.Signer, error) {

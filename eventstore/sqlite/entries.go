@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -66,14 +67,16 @@ func readNames(ctx context.Context, conn *sql.Conn, ids []int64) (map[int64]stri
 	return names, err
 }
 
-// StreamEntries returns all entries of a stream, in version order.
-func (s *Snapshot) StreamEntries(ctx context.Context, stream string) ([]eventstore.Entry, error) {
-	rows, err := s.db.QueryContext(ctx,
-		"SELECT idx, version, record "+fromStreamEvents+" AND +idx < ? ORDER BY version", stream, s.Count)
-	return Collect(rows, err, func(e *eventstore.Entry) error {
-		err := rows.Scan(&e.Index, &e.Version, &e.Record)
-		e.Stream = stream
-		e.Position = dense.Position(e.Index)
-		return err
+// StreamEntries yields all entries of a stream, in version order.
+func (s *Snapshot) StreamEntries(ctx context.Context, stream string) iter.Seq2[eventstore.Entry, error] {
+	return eventstore.StreamInPages(func(from int64, limit int) ([]eventstore.Entry, error) {
+		rows, err := s.db.QueryContext(ctx,
+			"SELECT idx, version, record "+fromStreamEvents+" AND version >= ? AND +idx < ? ORDER BY version LIMIT ?", stream, from, s.Count, limit)
+		return Collect(rows, err, func(e *eventstore.Entry) error {
+			err := rows.Scan(&e.Index, &e.Version, &e.Record)
+			e.Stream = stream
+			e.Position = dense.Position(e.Index)
+			return err
+		})
 	})
 }

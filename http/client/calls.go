@@ -70,9 +70,13 @@ func (c *Client) Events(ctx context.Context, query url.Values) iter.Seq2[readmod
 // SearchEvents is Events for a query with a text. It calls unsearched with the blobs that each page could not look into.
 func (c *Client) SearchEvents(ctx context.Context, query url.Values, unsearched func(readmodel.Unsearched)) iter.Seq2[readmodel.Event, error] {
 	return func(yield func(readmodel.Event, error) bool) {
-		paged := url.Values{"limit": {"1000"}}
-		maps.Copy(paged, query)
-		for {
+		// The first page is small, so that it comes at once.
+		for limit, cursor := 100, ""; ; limit = 1000 {
+			paged := url.Values{"limit": {strconv.Itoa(limit)}}
+			maps.Copy(paged, query)
+			if cursor != "" {
+				paged.Set("cursor", cursor)
+			}
 			page, err := call[api.List[readmodel.Event]](ctx, c, http.MethodGet, "/v1/events?"+paged.Encode(), nil)
 			if err != nil {
 				yield(readmodel.Event{}, err)
@@ -89,7 +93,7 @@ func (c *Client) SearchEvents(ctx context.Context, query url.Values, unsearched 
 			if page.Next == nil {
 				return
 			}
-			paged.Set("cursor", *page.Next)
+			cursor = *page.Next
 		}
 	}
 }

@@ -3,15 +3,12 @@ package mcp
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/turnlog/turnlog/domain/naming"
-	"github.com/turnlog/turnlog/http/client"
 )
 
 const aboutDiff = `Show what an execution has changed, as the patches of its turns, one after another. Secrets are redacted, so it is for reading and not for applying.`
@@ -30,7 +27,7 @@ type diffReply struct {
 }
 
 // diff returns one part of a patch. The cursor is the number of bytes before that part.
-func diff(ctx context.Context, s Service, in diffInput) (diffReply, error) {
+func (r *diffReader) diff(ctx context.Context, s Service, in diffInput) (diffReply, error) {
 	offset, err := parseCursor(in.Cursor)
 	if err != nil {
 		return diffReply{}, err
@@ -39,18 +36,7 @@ func diff(ctx context.Context, s Service, in diffInput) (diffReply, error) {
 	if err != nil {
 		return diffReply{}, err
 	}
-	// The reply goes to a model's vendor, so it is redacted whatever the token may read.
-	patch, err := s.Diff(ctx, found.ID, client.DiffQuery{Turn: in.Turn, Redacted: true})
-	if err != nil {
-		return diffReply{}, err
-	}
-	defer patch.Close()
-	if _, err := io.CopyN(io.Discard, patch, offset); errors.Is(err, io.EOF) {
-		return diffReply{}, errBadCursor
-	} else if err != nil {
-		return diffReply{}, err
-	}
-	rest, err := io.ReadAll(io.LimitReader(patch, maxReplyBytes))
+	rest, err := r.read(ctx, s, diffName{found.ID, in.Turn}, offset)
 	if err != nil {
 		return diffReply{}, err
 	}

@@ -54,7 +54,7 @@ func NewServer(c Config) *sdk.Server {
 	add(server, c.Read, searchEvents, &sdk.Tool{Name: "search_events", Title: "Search events", Description: aboutEvents, Annotations: reads})
 	add(server, c.Read, searchCalls, &sdk.Tool{Name: "search_tool_calls", Title: "Search tool calls", Description: aboutCalls, Annotations: reads})
 	add(server, c.Read, blameFile, &sdk.Tool{Name: "blame", Title: "Blame a file", Description: aboutBlame, Annotations: reads})
-	add(server, c.Read, diff, &sdk.Tool{Name: "diff", Title: "Show changes", Description: aboutDiff, Annotations: reads})
+	add(server, c.Read, new(diffReader).diff, &sdk.Tool{Name: "diff", Title: "Show changes", Description: aboutDiff, Annotations: reads})
 	return server
 }
 

@@ -55,9 +55,7 @@ func (c *contents) add(t *timeline.Timeline, outside *timeline.OutsideEvents) {
 	for _, line := range t.Own {
 		c.indexes = append(c.indexes, line.Entry.Index)
 	}
-	for _, entry := range t.Unread {
-		c.indexes = append(c.indexes, entry.Index)
-	}
+	c.indexes = append(c.indexes, t.Unread...)
 	if t.Damage != nil {
 		c.warnings = append(c.warnings, t.Damage.Detail)
 	} else {

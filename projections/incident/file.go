@@ -4,12 +4,14 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 
 	"github.com/turnlog/turnlog/eventstore"
@@ -195,17 +197,23 @@ func (in *File) scan(visit func(p provenRecord, offset int64) error) (sum string
 func (in *File) Subject() timeline.Subject { return in.manifest.subject() }
 
 // StreamEntries implements verify.StreamReader. The entries have an Index, but no store Position.
-func (in *File) StreamEntries(ctx context.Context, stream string) (entries []eventstore.Entry, err error) {
-	for _, location := range in.streams[stream] {
-		stored := make([]byte, location.length)
-		if _, err := in.events.ReadAt(stored, location.offset); err != nil {
-			return nil, err
-		} else if sha256.Sum256(stored) != location.sum {
-			return nil, errChanging
+func (in *File) StreamEntries(ctx context.Context, stream string) iter.Seq2[eventstore.Entry, error] {
+	return func(yield func(eventstore.Entry, error) bool) {
+		for _, location := range in.streams[stream] {
+			stored := make([]byte, location.length)
+			_, err := in.events.ReadAt(stored, location.offset)
+			if err == nil && sha256.Sum256(stored) != location.sum {
+				err = errChanging
+			}
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				yield(eventstore.Entry{}, err)
+				return
+			}
+			if !yield(eventstore.Entry{Index: location.index, Stream: stream, Version: location.version, Record: stored}, nil) {
+				return
+			}
 		}
-		entries = append(entries, eventstore.Entry{Index: location.index, Stream: stream, Version: location.version, Record: stored})
 	}
-	return entries, ctx.Err()
 }
 
 // Open implements blob.Reader.

@@ -32,12 +32,14 @@ func NewOutsideEvents() *OutsideEvents {
 
 // Add extends the selection by what t needs.
 func (o *OutsideEvents) Add(t *Timeline) {
-	if len(t.Own) == 0 {
+	if t.tip.Length == 0 {
 		return
 	}
-	o.first = min(o.first, t.Own[0].Entry.Index)
-	o.last = max(o.last, t.Own[len(t.Own)-1].Entry.Index)
-	if !t.ended() {
+	if len(t.Own) > 0 {
+		o.first = min(o.first, t.Own[0].Entry.Index)
+		o.last = max(o.last, t.Own[len(t.Own)-1].Entry.Index)
+	}
+	if !t.HasMore && !t.ended() {
 		o.last = math.MaxInt64
 	}
 	for _, line := range slices.Concat(t.Own, t.FromExecutions) {
@@ -66,11 +68,10 @@ func (o *OutsideEvents) Read(ctx context.Context, log verify.StreamReader, visit
 		wanted[stream] = func(Line) bool { return true }
 	}
 	for stream, wants := range wanted {
-		entries, err := log.StreamEntries(ctx, stream)
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
+		for entry, err := range log.StreamEntries(ctx, stream) {
+			if err != nil {
+				return err
+			}
 			line := Line{Entry: entry, Record: eventstore.Decode(entry.Record)}
 			if wants(line) {
 				visit(line)

@@ -23,7 +23,7 @@ func ResolveExact(ctx context.Context, log verify.StreamReader, name string) (Su
 			continue
 		}
 		work := naming.Work{Kind: each, ID: id}
-		if _, err := subjectOf(work).entries(ctx, log); err == nil {
+		if err := subjectOf(work).checkExists(ctx, log); err == nil {
 			found = append(found, naming.Candidate{Work: work})
 		} else if fault.CodeOf(err) != fault.NotFound {
 			return Subject{}, err
@@ -32,15 +32,19 @@ func ResolveExact(ctx context.Context, log verify.StreamReader, name string) (Su
 	return choose(name, found)
 }
 
-// Resolve is like ResolveExact, but also accepts a unique prefix and "last". For those it scans the
-// whole log, because a backup has no views, and the views of a data folder may be behind.
-func Resolve(ctx context.Context, stored verify.Stored, name string) (Subject, error) {
-	subject, err := ResolveExact(ctx, stored.Streams, name)
-	if fault.CodeOf(err) != fault.NotFound || stored.Log == nil {
+// Resolve is like ResolveExact, but also accepts a unique prefix and "last". For those it asks the views, and scans
+// what they lack of the log. That is all of it if they are unusable, or if the source is a backup, which has none.
+func Resolve(ctx context.Context, source verify.Source, name string) (Subject, error) {
+	subject, err := ResolveExact(ctx, source.Streams, name)
+	if fault.CodeOf(err) != fault.NotFound || source.Log == nil {
 		return subject, err
 	}
 	var all []naming.Candidate
-	for batch, err := range eventstore.Batches(ctx, stored.Log, eventstore.Cursor{}) {
+	var from eventstore.Cursor
+	if source.Views != nil {
+		all, from = source.Views.Candidates(ctx, source.Log, name)
+	}
+	for batch, err := range eventstore.Batches(ctx, source.Log, from) {
 		if err != nil {
 			return Subject{}, err
 		}

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"slices"
 
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/plan"
@@ -32,20 +31,27 @@ func (s Subject) Kind() string {
 	return "execution"
 }
 
-// entries returns the subject's stream, or a NotFound error. A nil log counts as empty.
-func (s Subject) entries(ctx context.Context, log verify.StreamReader) (entries []eventstore.Entry, err error) {
+// checkExists returns a NotFound error if the log does not have the subject. A nil log counts as empty.
+func (s Subject) checkExists(ctx context.Context, log verify.StreamReader) error {
 	if log != nil {
-		entries, err = log.StreamEntries(ctx, s.Stream())
+		for e, err := range log.StreamEntries(ctx, s.Stream()) {
+			if err != nil || s.existsAfter(e) {
+				return err
+			}
+		}
 	}
-	// A plan that has only staged parts of its task list does not exist yet.
-	exists := func(e eventstore.Entry) bool {
-		return !s.IsPlan || eventstore.Decode(e.Record).Type != new(plan.Staged).EventType()
+	return s.notFound()
+}
+
+// existsAfter reports whether an entry of the subject's stream shows that it exists. A plan that has only staged parts
+// of its task list does not exist yet.
+func (s Subject) existsAfter(e eventstore.Entry) bool {
+	return !s.IsPlan || eventstore.Decode(e.Record).Type != new(plan.Staged).EventType()
+}
+
+func (s Subject) notFound() error {
+	if s.IsPlan {
+		return plan.NotFound(s.ID)
 	}
-	switch {
-	case err != nil || slices.ContainsFunc(entries, exists):
-		return entries, err
-	case s.IsPlan:
-		return nil, plan.NotFound(s.ID)
-	}
-	return nil, execution.NotFound(s.ID)
+	return execution.NotFound(s.ID)
 }

@@ -35,15 +35,19 @@ type Timeline struct {
 	Subject
 	// Own has the events of the subject's stream, up to the first one that cannot be read.
 	Own []Line
-	// Damage, if set, says why reading stopped. Unread has the entries from that point on.
+	// Damage, if set, says why reading stopped. Unread has the indexes of the entries from that point on.
 	Damage *verify.Finding
-	Unread []eventstore.Entry
+	Unread []int64
 	// FromExecutions has the recoveries and approvals of a plan's executions. DamagedExecutions has a
 	// finding for each execution that could not be read to its end.
 	FromExecutions    []Line
 	DamagedExecutions []verify.Finding
 	// Outside has the related events of other streams; see OutsideEvents.
 	Outside []Line
+	// HasMore is true for a part of a timeline that is not the last; see ReadInParts.
+	HasMore bool
+
+	tip eventstore.Tip // after the last line of Own
 
 	// The state after the last line of Own. Only the two fields for the subject's kind are used. summary
 	// and overview are nil until the subject has been created.
@@ -70,43 +74,68 @@ func Read(ctx context.Context, log verify.StreamReader, subject Subject) (*Timel
 
 // ReadOwn is like Read, but reads only the subject's own stream.
 func ReadOwn(ctx context.Context, log verify.StreamReader, subject Subject) (*Timeline, error) {
-	entries, err := subject.entries(ctx, log)
-	if err != nil {
+	t := &Timeline{Subject: subject}
+	if err := t.fold(ctx, log, func() error { return nil }); err != nil {
 		return nil, err
 	}
-	t := &Timeline{Subject: subject}
-	t.fold(entries)
 	return t, nil
 }
 
-func (t *Timeline) fold(entries []eventstore.Entry) {
-	var tip eventstore.Tip
+// fold reads the subject's stream into t. It calls added after each line that it has added to Own.
+func (t *Timeline) fold(ctx context.Context, log verify.StreamReader, added func() error) error {
+	if log == nil {
+		return t.notFound()
+	}
+	var exists bool
 	annotations := newAnnotator()
+	for entry, err := range log.StreamEntries(ctx, t.Stream()) {
+		if err != nil {
+			return err
+		}
+		exists = exists || t.existsAfter(entry)
+		line := Line{Entry: entry}
+		if t.Damage == nil {
+			t.Damage = t.follow(&line)
+		}
+		if t.Damage != nil {
+			t.Unread = append(t.Unread, entry.Index)
+			continue
+		}
+		annotations.annotate(&line, t.summary != nil && t.summary.Barrier != nil)
+		t.Own = append(t.Own, line)
+		if err := added(); err != nil {
+			return err
+		}
+	}
+	if !exists {
+		return t.notFound()
+	}
+	return nil
+}
+
+// follow decodes the line's entry, checks that it comes next in the stream, and applies it. It returns what is wrong
+// with the entry, or nil.
+func (t *Timeline) follow(line *Line) *verify.Finding {
+	line.Record = eventstore.Decode(line.Entry.Record)
 	registry := t.execution.Registry()
 	if t.IsPlan {
 		registry = t.plan.Registry()
 	}
-	for i, entry := range entries {
-		line := Line{Entry: entry, Record: eventstore.Decode(entry.Record)}
-		kind := verify.Altered // of the finding, should this entry fail
-		if !line.Record.Damaged() && line.Record.Version > tip.Length {
-			kind = verify.Gap
-		}
-		err := tip.Follow(entry.Stream, line.Record, func(r *eventstore.Record) (err error) {
-			kind = verify.IllegalHistory
-			if line.Fact, err = registry.Decode(r.Type, r.Schema, r.Data); err != nil {
-				return err
-			}
-			return t.advance(line)
-		})
-		if err != nil {
-			t.Damage = &verify.Finding{Kind: kind, Index: &entry.Index, Stream: entry.Stream, Detail: err.Error()}
-			t.Unread = entries[i:]
-			return
-		}
-		annotations.annotate(&line, t.summary != nil && t.summary.Barrier != nil)
-		t.Own = append(t.Own, line)
+	kind := verify.Altered // of the finding, should this entry fail
+	if !line.Record.Damaged() && line.Record.Version > t.tip.Length {
+		kind = verify.Gap
 	}
+	err := t.tip.Follow(line.Entry.Stream, line.Record, func(r *eventstore.Record) (err error) {
+		kind = verify.IllegalHistory
+		if line.Fact, err = registry.Decode(r.Type, r.Schema, r.Data); err != nil {
+			return err
+		}
+		return t.advance(*line)
+	})
+	if err != nil {
+		return &verify.Finding{Kind: kind, Index: new(line.Entry.Index), Stream: line.Entry.Stream, Detail: err.Error()}
+	}
+	return nil
 }
 
 func (t *Timeline) advance(line Line) error {

@@ -56,7 +56,7 @@ func (r *ciRule) rememberGates(stream string, steps []spec.Step) {
 // result may have arrived between the gate's read and its append.
 func (r *ciRule) checkPassed(ctx context.Context, index int64, gate *spec.CIGate, e *execution.GateEvaluated) (*violation, error) {
 	stream := e.Stream()
-	entries, err := StreamsBelow(r.log, index).StreamEntries(ctx, stream)
+	entries, err := eventstore.Collect(StreamsBelow(r.log, index).StreamEntries(ctx, stream))
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,7 @@ package verify
 
 import (
 	"context"
-	"slices"
+	"iter"
 
 	"github.com/turnlog/turnlog/eventstore"
 	"github.com/turnlog/turnlog/eventstore/blob"
@@ -42,9 +42,9 @@ type Source struct {
 	WitnessedViewEvents int64
 }
 
-// A StreamReader returns all entries of a stream in order of version, each with its index in the log.
+// A StreamReader yields all entries of a stream in order of version, each with its index in the log.
 type StreamReader interface {
-	StreamEntries(ctx context.Context, stream string) ([]eventstore.Entry, error)
+	StreamEntries(ctx context.Context, stream string) iter.Seq2[eventstore.Entry, error]
 }
 
 // StreamsBelow returns a reader of the entries whose index is below end. A nil log has no entries.
@@ -55,10 +55,15 @@ type streamsBelow struct {
 	end int64
 }
 
-func (s streamsBelow) StreamEntries(ctx context.Context, stream string) ([]eventstore.Entry, error) {
-	if s.log == nil {
-		return nil, nil
+func (s streamsBelow) StreamEntries(ctx context.Context, stream string) iter.Seq2[eventstore.Entry, error] {
+	return func(yield func(eventstore.Entry, error) bool) {
+		if s.log == nil {
+			return
+		}
+		for e, err := range s.log.StreamEntries(ctx, stream) {
+			if (err != nil || e.Index < s.end) && !yield(e, err) {
+				return
+			}
+		}
 	}
-	entries, err := s.log.StreamEntries(ctx, stream)
-	return slices.DeleteFunc(entries, func(e eventstore.Entry) bool { return e.Index >= s.end }), err
 }
