@@ -99,6 +99,10 @@ func (a *app) steer(cmd *cobra.Command, send func(context.Context, *session) (ta
 			// Wait until the canceled processes are gone. Ignore a failure to load: the cancel is
 			// recorded, and may itself have ended the `turnlog run` in which the service was running.
 			_ = t.load(ctx, s.Client, 10*time.Second)
+			// No other process would take back a write to the checkout that a crash has interrupted.
+			if e, ok := t.(*executionTarget); ok && s.inProcess != nil && e.view.Result.Pending != "" {
+				err = e.awaitDelivery(ctx, s)
+			}
 		}
 		if err != nil {
 			return err
