@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -116,6 +117,18 @@ func (a *app) lockOrFindService(ctx context.Context) (*datadir.Lock, datadir.Ser
 		return nil, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(25*time.Millisecond)), backoff.WithMaxElapsedTime(15*time.Second))
 	return lock, running, err
+}
+
+// lockAfterCrash is lockOrFindService for a command that fails if a service is running. A process that a killed service
+// was just starting shares its lock for a moment, so it waits a little if the service itself is gone. A service in
+// another container also looks gone, and so other commands do not wait.
+func (a *app) lockAfterCrash(ctx context.Context) (*datadir.Lock, datadir.Server, error) {
+	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(25 * time.Millisecond) {
+		lock, other, err := a.lockOrFindService(ctx)
+		if err != nil || lock != nil || !errors.Is(syscall.Kill(other.PID, 0), syscall.ESRCH) || time.Now().After(deadline) {
+			return lock, other, err
+		}
+	}
 }
 
 // newClient returns an API client for the server. If the server has published its certificate, the

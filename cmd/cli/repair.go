@@ -19,7 +19,7 @@ func (a *app) lockWithoutService(ctx context.Context) (*datadir.Lock, error) {
 	if a.url != "" {
 		return nil, errNeedsFolder
 	}
-	lock, other, err := a.lockOrFindService(ctx)
+	lock, other, err := a.lockAfterCrash(ctx)
 	if err == nil && lock == nil {
 		err = refusal("the service with pid %d is running on %s; stop it first", other.PID, a.data)
 	}

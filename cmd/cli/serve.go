@@ -37,7 +37,7 @@ func (a *app) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lock, other, err := a.lockOrFindService(ctx)
+	lock, other, err := a.lockAfterCrash(ctx)
 	if err != nil {
 		return err
 	} else if lock == nil {
