@@ -49,13 +49,14 @@ type indexEntry struct {
 	Size int    `json:"size"`
 }
 
-// OpenFolder creates dir if needed, and removes partial blobs left by a crash. It leaves
-// recent ones alone, because other processes may be writing to the same folder.
-func OpenFolder(dir string) (*Folder, error) {
-	const abandonedAfter = time.Hour
+// OpenFolder creates dir if needed, and removes partial blobs left by a crash. No other process may be writing to dir.
+func OpenFolder(dir string) (*Folder, error) { return openFolder(dir, time.Time{}) }
+
+// openFolder leaves alone the partial blobs that were written after inUseSince, unless that is the zero time.
+func openFolder(dir string, inUseSince time.Time) (*Folder, error) {
 	leftovers, _ := os.ReadDir(filepath.Join(dir, incomingDir)) // MkdirAll below reports any problem with the folder
 	for _, entry := range leftovers {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+		if info, err := entry.Info(); err == nil && (inUseSince.IsZero() || info.ModTime().Before(inUseSince)) {
 			_ = os.RemoveAll(filepath.Join(dir, incomingDir, entry.Name())) // another process may have removed it first
 		}
 	}
@@ -64,8 +65,9 @@ func OpenFolder(dir string) (*Folder, error) {
 
 // OpenSharedFolder is OpenFolder for a folder that several machines write to. They
 // need a file to lock, since a network file system locks a folder only for one machine.
+// A partial blob may be another machine's, so it is removed only once it is an hour old.
 func OpenSharedFolder(dir string) (*Folder, error) {
-	f, err := OpenFolder(dir)
+	f, err := openFolder(dir, time.Now().Add(-time.Hour))
 	f.lockFile = dir + ".lock"
 	return f, err
 }

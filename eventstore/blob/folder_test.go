@@ -211,14 +211,17 @@ func TestACopyWithoutHardLinksIsWholeAndPurgesExactly(t *testing.T) {
 	}
 }
 
-func TestAnUploadThatACrashLeftIsRemovedWhenItIsOld(t *testing.T) {
+func TestAnUploadThatACrashLeftIsRemovedUnlessItMayBeAnotherMachines(t *testing.T) {
 	f := newFolder(t)
 	for _, name := range []string{"old", "recent"} {
 		must(t, errors.Join(os.Mkdir(f.dir+"/incoming/"+name, 0o700), os.WriteFile(f.dir+"/incoming/"+name+"/piece", nil, 0o600)))
 	}
 	must(t, os.Chtimes(f.dir+"/incoming/old", time.Time{}, time.Now().Add(-2*time.Hour)))
-	_, err := blob.OpenFolder(f.dir)
+	_, err := blob.OpenSharedFolder(f.dir)
 	if want := []string{f.dir + "/incoming/recent/piece"}; err != nil || !slices.Equal(f.files(), want) {
+		t.Errorf("left in a shared folder: %v, %v", f.files(), err)
+	}
+	if _, err := blob.OpenFolder(f.dir); err != nil || len(f.files()) > 0 {
 		t.Errorf("left: %v, %v", f.files(), err)
 	}
 }

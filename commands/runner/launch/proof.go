@@ -2,7 +2,6 @@ package launch
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -80,19 +80,25 @@ func (setup probeSetup) key() string { return setup.folder + "/home/.ssh/id" }
 func newProbeSetup(parent string) (setup probeSetup, remove func(), err error) {
 	var cleanups []func() error
 	remove = func() {
-		for _, cleanup := range cleanups {
+		for _, cleanup := range slices.Backward(cleanups) {
 			_ = cleanup() // nothing here is used again
 		}
 	}
-	name := probeFolderPrefix + rand.Text()[:10]
-	// The socket is in /tmp because its path has to be short.
-	setup.folder = paths.Real(filepath.Join(parent, name))
-	setup.socket = filepath.Join("/tmp", name, "socket")
-	for _, folder := range []string{setup.folder, filepath.Dir(setup.socket)} {
-		cleanups = append(cleanups, func() error { return paths.RemoveAll(folder) })
-		if err := os.MkdirAll(folder, 0o700); err != nil {
-			return setup, remove, err
-		}
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return setup, remove, err
+	}
+	folder, err := paths.NewTempFolder(parent, probeFolderPrefix)
+	if err != nil {
+		return setup, remove, err
+	}
+	setup.folder = paths.Real(folder.Path)
+	setup.socket = filepath.Join(socketFolderOf(setup.folder), "socket")
+	cleanups = append(cleanups, func() error {
+		defer folder.Remove()
+		return os.RemoveAll(filepath.Dir(setup.socket))
+	})
+	if err := os.MkdirAll(filepath.Dir(setup.socket), 0o700); err != nil {
+		return setup, remove, err
 	}
 	for _, file := range append(setup.protectedFiles(), setup.key()) {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte("#\n"), 0o600)); err != nil {
@@ -113,17 +119,18 @@ func newProbeSetup(parent string) (setup probeSetup, remove func(), err error) {
 
 const probeFolderPrefix = "turnlog-trial-"
 
-// RemoveOldProbes removes the folders that calls of Prove with this parent have left behind in a crash, once they are
-// an hour old.
-func RemoveOldProbes(parent string) {
-	folders, _ := filepath.Glob(filepath.Join(parent, probeFolderPrefix+"*"))
-	for _, folder := range folders {
-		if info, err := os.Lstat(folder); err == nil && time.Since(info.ModTime()) > time.Hour {
-			_ = os.RemoveAll(filepath.Join("/tmp", filepath.Base(folder))) // the next call retries
-			_ = paths.RemoveAll(folder)
+// RemoveAbandonedProbes removes the folders that calls of Prove with this parent have left behind in a crash.
+func RemoveAbandonedProbes(parent string) error {
+	return paths.RemoveAbandoned(parent, probeFolderPrefix, func(folder string) error {
+		if err := os.RemoveAll(socketFolderOf(folder)); err != nil {
+			return err
 		}
-	}
+		return paths.RemoveAll(folder)
+	})
 }
+
+// socketFolderOf returns the folder of a probe's socket. It is in /tmp because a socket's path has to be short.
+func socketFolderOf(folder string) string { return filepath.Join("/tmp", filepath.Base(folder)) }
 
 // inspect runs outside the sandbox after the probe. It checks that the probe's write to the workspace arrived, and that
 // no other did.

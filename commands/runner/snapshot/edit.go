@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 
 	"github.com/turnlog/turnlog/commands/runner/git"
 )
@@ -28,12 +27,12 @@ func (s Store) Edit(ctx context.Context, snapshot string, entries map[string]git
 			removals = append(removals, "0 "+snapshot+"\t"+rel) // the mode 0 removes a path, whatever id comes with it
 		}
 	}
-	scratch, err := os.MkdirTemp(s.Dir, "edit")
+	scratch, err := s.newDraft()
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
-	index := s.git().With("GIT_INDEX_FILE=" + scratch + "/index")
+	defer scratch.Remove()
+	index := s.git().With("GIT_INDEX_FILE=" + scratch.Path + "/index")
 	index.Policy = index.Policy.WithGitConfig("core.fsync", "loose-object")
 	if err := index.Do(ctx, "read-tree", snapshot); err != nil {
 		return "", err

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -115,11 +114,15 @@ func (f *Folder) Save() {
 	if f.top.ID == "" || f.top.ID == f.saved {
 		return
 	}
-	file, err := os.CreateTemp(filepath.Dir(f.cachePath()), "draft")
+	draft, err := f.store.newDraft()
 	if err != nil {
 		return
 	}
-	defer os.Remove(file.Name())
+	defer draft.Remove()
+	file, err := os.CreateTemp(draft.Path, "cache")
+	if err != nil {
+		return
+	}
 	out := bufio.NewWriter(file)
 	if errors.Join(gob.NewEncoder(out).Encode(&f.top), out.Flush(), file.Close()) == nil && os.Rename(file.Name(), f.cachePath()) == nil {
 		f.saved = f.top.ID

@@ -48,6 +48,7 @@ type pack struct {
 	opened bool
 
 	mu      sync.Mutex
+	draft   *paths.TempFolder
 	file    *os.File
 	out     *bufio.Writer
 	zip     *zlib.Writer
@@ -85,12 +86,16 @@ func (p *pack) addFile(file io.ReaderAt, size int64) (string, error) {
 	if !errors.Is(err, errChanging) {
 		return id, err
 	}
-	frozen, err := os.CreateTemp(p.store.Dir+"/objects/pack", "tmp_file")
+	draft, err := p.store.newDraft()
+	if err != nil {
+		return "", err
+	}
+	defer draft.Remove()
+	frozen, err := os.CreateTemp(draft.Path, "file")
 	if err != nil {
 		return "", err
 	}
 	defer frozen.Close()
-	_ = os.Remove(frozen.Name()) // the file stays readable while it is open
 	if size, err = io.Copy(frozen, io.NewSectionReader(file, 0, size)); err != nil {
 		return "", err
 	}
@@ -172,7 +177,12 @@ func (p *pack) begin() (err error) {
 	if p.file != nil {
 		return nil
 	}
-	if p.file, err = os.CreateTemp(p.store.Dir+"/objects/pack", "tmp_pack"); err != nil {
+	if p.draft == nil {
+		if p.draft, err = p.store.newDraft(); err != nil {
+			return err
+		}
+	}
+	if p.file, err = os.CreateTemp(p.draft.Path, "pack"); err != nil {
 		return err
 	}
 	p.out = bufio.NewWriterSize(p.file, 64<<10)
@@ -260,7 +270,8 @@ func (p *pack) close() {
 	}
 	if p.file != nil {
 		_ = p.file.Close()
-		_ = os.Remove(p.file.Name())
-		_ = os.Remove(p.file.Name() + ".index")
+	}
+	if p.draft != nil {
+		p.draft.Remove()
 	}
 }

@@ -42,12 +42,12 @@ func (s Store) Read(ctx context.Context, ids []string, visit func(i int, content
 
 // Extract writes the files of a snapshot into an empty folder.
 func (s Store) Extract(ctx context.Context, snapshot, folder string) error {
-	scratch, err := os.MkdirTemp(s.Dir, "extract")
+	scratch, err := s.newDraft()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	files := s.git().With("GIT_INDEX_FILE="+scratch+"/index", "GIT_WORK_TREE="+folder)
+	defer scratch.Remove()
+	files := s.git().With("GIT_INDEX_FILE="+scratch.Path+"/index", "GIT_WORK_TREE="+folder)
 	files.Policy = files.Policy.WithGitConfig("checkout.workers", "0")
 	if err := files.Do(ctx, "read-tree", "--reset", "-u", snapshot); err != nil {
 		return err
@@ -68,12 +68,12 @@ func (s Store) Extract(ctx context.Context, snapshot, folder string) error {
 // MergeFile does a three-way, line-based merge of three blobs, stores the result, and returns its id. It returns "" if the
 // changes conflict or the file is binary.
 func (s Store) MergeFile(ctx context.Context, base, ours, theirs string) (id string, _ error) {
-	scratch, err := os.MkdirTemp(s.Dir, "merge")
+	scratch, err := s.newDraft()
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
-	names := []string{scratch + "/ours", scratch + "/base", scratch + "/theirs"}
+	defer scratch.Remove()
+	names := []string{scratch.Path + "/ours", scratch.Path + "/base", scratch.Path + "/theirs"}
 	if err := s.Read(ctx, []string{ours, base, theirs}, func(i int, content io.Reader) error {
 		file, err := os.Create(names[i])
 		if err != nil {

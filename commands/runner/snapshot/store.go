@@ -86,3 +86,17 @@ func (s Store) Changes(ctx context.Context, from, to string) ([]git.Change, erro
 func (s Store) Entries(ctx context.Context, snapshot string) (map[string]git.Entry, error) {
 	return s.git().Entries(ctx, snapshot)
 }
+
+// draftPrefix begins the names of temporary folders. No execution id contains a plus sign.
+const draftPrefix = "+draft-"
+
+// newDraft returns a temporary folder on the store's disk. It lies beside the store, so that RemoveAbandonedDrafts need not
+// look into every store.
+func (s Store) newDraft() (*paths.TempFolder, error) {
+	return paths.NewTempFolder(filepath.Dir(s.Dir), draftPrefix)
+}
+
+// RemoveAbandonedDrafts removes the temporary folders that a crash has left in a folder of stores.
+func RemoveAbandonedDrafts(stores string) error {
+	return paths.RemoveAbandoned(stores, draftPrefix, paths.RemoveAll)
+}

@@ -128,6 +128,7 @@ func (d *delivery) openWorkspace(ctx context.Context) (err error) {
 		return err
 	}
 	if !d.hasWorkspace {
+		_ = d.Provisioner.RemoveLeftovers(d.assignment) // a crash may have interrupted its removal; a purge tries again
 		d.Tree.Start, err = workspace.StartIn(d.Tree.Store)
 		if d.Tree.Start != nil {
 			d.Tree.Origin = &d.Tree.Start.Origin

@@ -14,6 +14,7 @@ import (
 
 	"github.com/turnlog/turnlog/commands/runner/launch"
 	"github.com/turnlog/turnlog/commands/runner/paths"
+	"github.com/turnlog/turnlog/commands/runner/snapshot"
 	"github.com/turnlog/turnlog/commands/runner/visit"
 	"github.com/turnlog/turnlog/domain/work"
 )
@@ -45,6 +46,7 @@ func (m *Manager) proveOnce(outside launch.Policy) error {
 
 // CleanUpPeriodically removes the sandbox folders of finished executions, now and then every ten minutes, until ctx ends.
 // It catches the executions that ended while no runner was working on them, as by a cancel or a signoff.
+// It also removes the temporary folders that a crash has left.
 func (m *Manager) CleanUpPeriodically(ctx context.Context) {
 	ticker := time.NewTicker(10 * time.Minute)
 	defer ticker.Stop()
@@ -53,7 +55,9 @@ func (m *Manager) CleanUpPeriodically(ctx context.Context) {
 		for _, folder := range folders {
 			m.removeIfFinished(ctx, filepath.Join(m.ExecutionsFolder(), folder.Name()))
 		}
-		launch.RemoveOldProbes(m.Folder)
+		if err := errors.Join(launch.RemoveAbandonedProbes(m.Folder), snapshot.RemoveAbandonedDrafts(m.Folders.Snapshots())); err != nil {
+			m.Log.Warn().Err(err).Msg("cannot remove the temporary folders that a crash has left")
+		}
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
