@@ -142,6 +142,9 @@ type OwnRunner interface {
 	SecretsOf(id string) secret.Redactor
 	// FilesOf returns the file system as an execution's agent sees it.
 	FilesOf(id string) policy.Files
+	// ReadOverwritten returns the content of a file that a call of an execution's agent would replace. It is not
+	// redacted. The error says, for people, why the content must not or cannot be shown.
+	ReadOverwritten(id string, file policy.Overwrite) (string, error)
 }
 
 // UseRunner tells the service about its own runner, which helps it to judge and redact tool calls.

@@ -33,17 +33,24 @@ func (s *Service) CallTool(ctx context.Context, id string, serial int64, r work.
 	held, release := context.WithTimeout(ctx, hold)
 	defer release()
 	for {
+		// The files that the call would replace are read only once it is known that a person has to be asked.
+		needsFiles := len(call.Ruling.Overwrites) > 0 && call.Overwrites == nil
 		asking := execution.CallTool{JudgedCall: call, HoldOver: r.Refused || held.Err() != nil}
 		var command execution.Command = asking
-		if r.Tentative {
+		if r.Tentative || needsFiles {
 			command = execution.TryTool{CallTool: asking}
 		}
 		out, err := s.Execute(ctx, id, repository.Request{Actor: accesscommands.AgentActor(id)}, command)
 		if err != nil {
 			return work.Answer{}, err
 		}
-		if r.Tentative && !out.State.Answered(call.CallID) {
+		if isNew := !out.State.Answered(call.CallID); isNew && r.Tentative {
 			return work.Answer{Decision: work.DecisionAsk, Reason: call.Ruling.Reason}, nil
+		} else if isNew && needsFiles {
+			if call.Overwrites, err = s.recordOverwrites(ctx, out.State, r, call.Ruling.Overwrites); err != nil {
+				return work.Answer{}, err
+			}
+			continue
 		}
 		if answer, final := out.State.Answer(call.CallID); final {
 			return answer, nil

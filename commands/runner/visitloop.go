@@ -101,7 +101,7 @@ func (v *visitLoop) perform(a *work.Assignment) (report work.Report, err error) 
 		v.merger.LeaveQueue()
 	}
 	if a.Operation.IsLeased() {
-		release := v.runner.leases.Hold(v.State, a.Lease)
+		release := v.runner.leases.Hold(v.State, a.Lease, v.policies.Base)
 		defer release()
 	}
 	v.changes.Found = nil

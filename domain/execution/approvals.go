@@ -106,6 +106,8 @@ type ApprovalRequested struct {
 	Snapshot string       `json:"snapshot,omitempty"`
 	Commit   string       `json:"commit,omitempty"`
 	Diff     texts.Output `json:"diff,omitzero"`
+	// Overwrites are the existing files that the call would replace.
+	Overwrites []OverwrittenFile `json:"overwrites,omitempty"`
 	// Class is the class of calls that approve_all would grant. Grantable is true if such a grant covers this
 	// call.
 	Class     string    `json:"class,omitempty"`
@@ -113,6 +115,13 @@ type ApprovalRequested struct {
 	Rule      string    `json:"rule"`
 	Message   string    `json:"message"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// An OverwrittenFile is a file that a call would replace, as it was when the call was made.
+type OverwrittenFile struct {
+	Path     string       `json:"path"`
+	Content  texts.Output `json:"content,omitzero" doc:"What it held, redacted"`
+	NotShown string       `json:"not_shown,omitempty" doc:"Why its content is not on record"`
 }
 
 func (e *ApprovalRequested) isForCall() bool { return e.Kind != ApprovalOfSignoff }
@@ -278,7 +287,7 @@ func (d *decision) requestApproval(e ApprovalRequested) *approval {
 
 func (d *decision) requestForCall(c JudgedCall) *approval {
 	return d.requestApproval(ApprovalRequested{
-		Kind: approvalKind(c.Tool), ToolCall: c.ToolCall, Binding: c.Binding, Class: c.Ruling.Class, Grantable: c.Ruling.Grantable,
+		Kind: approvalKind(c.Tool), ToolCall: c.ToolCall, Binding: c.Binding, Class: c.Ruling.Class, Grantable: c.Ruling.Grantable, Overwrites: c.Overwrites,
 		Rule: c.Ruling.Rule, Message: c.Ruling.Reason, ExpiresAt: d.Now.Add(time.Duration(d.spec.Approvals.Expire)),
 	})
 }
@@ -373,17 +382,18 @@ type Approval struct {
 	Step      string         `json:"step"`
 	Iteration int            `json:"iteration"`
 	work.ToolCall
-	Commit      string       `json:"commit,omitempty" doc:"What a merge's signoff is bound to"`
-	Diff        texts.Output `json:"diff,omitzero" doc:"What that commit would bring in"`
-	Message     string       `json:"message" doc:"Why it is asked"`
-	Rule        string       `json:"rule"`
-	Class       string       `json:"class,omitempty" doc:"What approve_all opens. Left out if it would only approve this call"`
-	RequestedAt time.Time    `json:"requested_at"`
-	ExpiresAt   *time.Time   `json:"expires_at"`
-	Action      Action       `json:"action,omitempty"`
-	Approver    string       `json:"approver,omitempty"`
-	Comment     string       `json:"comment,omitempty"`
-	DecidedAt   time.Time    `json:"decided_at,omitzero"`
+	Commit      string            `json:"commit,omitempty" doc:"What a merge's signoff is bound to"`
+	Diff        texts.Output      `json:"diff,omitzero" doc:"What that commit would bring in"`
+	Overwrites  []OverwrittenFile `json:"overwrites,omitempty" doc:"The first 10 existing files that the call would replace"`
+	Message     string            `json:"message" doc:"Why it is asked"`
+	Rule        string            `json:"rule"`
+	Class       string            `json:"class,omitempty" doc:"What approve_all opens. Left out if it would only approve this call"`
+	RequestedAt time.Time         `json:"requested_at"`
+	ExpiresAt   *time.Time        `json:"expires_at"`
+	Action      Action            `json:"action,omitempty"`
+	Approver    string            `json:"approver,omitempty"`
+	Comment     string            `json:"comment,omitempty"`
+	DecidedAt   time.Time         `json:"decided_at,omitzero"`
 }
 
 // Digest hashes an approval's question, without its answer. A page or message sends it back with a decision. The id
@@ -401,7 +411,7 @@ func (s *State) Approval(id string) Approval {
 	a := s.approval(id)
 	v := Approval{
 		ID: a.ID, Kind: a.Kind, Execution: s.spec.ID, Status: a.status, Step: a.Step, Iteration: a.Iteration, ToolCall: a.ToolCall,
-		Commit: a.Commit, Diff: a.Diff, Message: a.Message, Rule: a.Rule, RequestedAt: a.requestedAt,
+		Commit: a.Commit, Diff: a.Diff, Overwrites: a.Overwrites, Message: a.Message, Rule: a.Rule, RequestedAt: a.requestedAt,
 		Action: a.action, Approver: a.by, Comment: a.comment, DecidedAt: a.decidedAt,
 	}
 	if a.opensClass() {

@@ -43,6 +43,8 @@ type JudgedCall struct {
 	// calls with the same binding.
 	Binding string
 	Ruling  policy.Ruling
+	// Overwrites goes into the approval, if the call needs a new one.
+	Overwrites []OverwrittenFile
 }
 
 // calls is the part that keeps the tool calls of the agent's current launch.
@@ -210,6 +212,12 @@ func (s *State) Written() (paths []string) {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// AgentRunsOnRunner reports whether the agent of the current turn is a program that the runner starts. Any other agent
+// may have the files of another machine.
+func (s *State) AgentRunsOnRunner() bool {
+	return s.source == nil && spec.IsProgram(s.agentKinds[s.duty().Key])
 }
 
 // runnerStopsAgent reports whether the runner has to stop the agent in order to suspend a turn. An agent that speaks

@@ -101,6 +101,8 @@ type Ruling struct {
 	Subject string
 	// Commands are the shell lines in the call.
 	Commands []string
+	// Overwrites are the existing files that the call would replace. They are listed only if the Effect is Ask.
+	Overwrites []Overwrite
 }
 
 // A verdict is the decision on one action.
@@ -140,7 +142,8 @@ func (p *Policy) Judge(c Call) Ruling {
 	r.Rule = worst.rule
 	r.Reason = worst.reason
 	if r.Effect == Ask {
-		r.Reason += p.overwriteWarning(parts.actions)
+		r.Overwrites = j.overwrites(parts.actions)
+		r.Reason += overwriteWarning(r.Overwrites)
 	}
 	r.Approver = worst.approver
 	r.Subject = parts.subject(c.Tool)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/turnlog/turnlog/commands/runner/launch"
 	"github.com/turnlog/turnlog/commands/runner/paths"
 	"github.com/turnlog/turnlog/commands/runner/retry"
 	"github.com/turnlog/turnlog/commands/runner/visit"
@@ -46,9 +47,10 @@ type Leases struct {
 
 // Held describes an operation that is running under a lease.
 type Held struct {
-	// Secrets and View are those of the visit when the operation began. They are copied so that other goroutines can read them.
+	// Secrets, View and Policy are those of the visit when the operation began. They are copied so that other goroutines can read them.
 	Secrets secret.Redactor
 	View    *paths.View
+	Policy  launch.Policy
 
 	lease     work.Lease
 	suspended bool
@@ -60,10 +62,10 @@ func New(service Service, profile work.Profile, log zerolog.Logger) *Leases {
 }
 
 // Hold records that a visit runs an operation under this lease, until release is called.
-func (l *Leases) Hold(v *visit.State, lease work.Lease) (release func()) {
+func (l *Leases) Hold(v *visit.State, lease work.Lease, policy launch.Policy) (release func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.held[v] = &Held{Secrets: v.Secrets.Redactor, View: v.Tree.View, lease: lease}
+	l.held[v] = &Held{Secrets: v.Secrets.Redactor, View: v.Tree.View, Policy: policy, lease: lease}
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/turnlog/turnlog/commands/runner/launch/proxy"
+	"github.com/turnlog/turnlog/commands/runner/paths"
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
@@ -74,6 +75,18 @@ func (p Policy) credentials(home string) (found []string) {
 		}
 	}
 	return found
+}
+
+// Conceals reports whether a real path is one of the user's credentials, which every sandbox hides, or is hidden by the
+// policy's own sandbox. It ignores letter case, as some file systems do.
+func (p Policy) Conceals(path, home string) bool {
+	hidden := p.credentials(home)
+	if p.Sandbox != nil {
+		hidden = slices.Concat(hidden, p.Sandbox.Absent, p.Sandbox.Hidden)
+	}
+	return slices.ContainsFunc(hidden, func(name string) bool {
+		return filepath.IsAbs(name) && paths.Within(strings.ToLower(paths.Real(name)), strings.ToLower(path))
+	})
 }
 
 // accountHome returns the home folder in the user database, or "/" if there is none. ssh and Java use that folder and
