@@ -5,7 +5,6 @@ import (
 
 	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/execution"
-	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/http/api"
 	"github.com/turnlog/turnlog/projections/narrate"
 )
@@ -15,9 +14,11 @@ type approvalPage struct {
 	Badge label
 	Goal  string
 	Asked []output
+	// Replaced is the content of the files that the call would overwrite.
+	Replaced []output
 	// Work is the result that a signoff is about.
 	Work *result
-	// Shown is the digest of the question on the page. The form sends it back with the decision.
+	// Shown is the basis of the decision: the digest of the question.
 	Shown  string
 	IsCall bool
 	// Waiting counts the pending approvals. Previous and Next are the ids of those beside this one, or "".
@@ -31,6 +32,7 @@ func (req *request) approval() error {
 		return err
 	}
 	p := approvalPage{Approval: a, Badge: badge(a.Status), Asked: passages(narrate.Asked(a)), Shown: a.Digest(), IsCall: a.Kind == execution.ApprovalOfCall}
+	p.Replaced = req.overwritten(a.Overwrites)
 	if p.Work, err = req.signoffResult(a); err != nil {
 		return err
 	}
@@ -58,21 +60,35 @@ func (req *request) approval() error {
 }
 
 func (req *request) decide() error {
-	a, err := req.Approval(req.ctx, req.r.PathValue("id"))
-	if err != nil {
-		return err
-	} else if req.r.PostFormValue("shown") != a.Digest() {
-		return fault.New(fault.VersionConflict, "%s is not what your page showed, so nothing was decided; read it again", a.ID)
-	}
-	action := execution.Action(req.r.PostFormValue("action"))
+	id, action := req.r.PathValue("id"), execution.Action(req.field("action"))
 	comment, err := req.decisionComment(action)
 	if err != nil {
 		return err
 	}
 	// Repeating a decision is harmless, so the caller needs no idempotency key.
-	caller := access.Caller{Holder: req.session.Holder}
-	if _, err := req.Commands.Decide(req.ctx, caller, a.ID, action, comment); err != nil {
+	_, err = req.unlessStale("approval "+id, access.Caller{Holder: req.session.Holder}, func() (reading, error) {
+		a, err := req.Approval(req.ctx, id)
+		return reading{basis: a.Digest()}, err
+	}, func(c access.Caller) (string, error) {
+		_, err := req.Commands.Decide(req.ctx, c, id, action, comment)
+		return "", err
+	})
+	if err != nil {
 		return err
 	}
-	return req.redirect(api.ApprovalPage(a.ID))
+	return req.redirect(api.ApprovalPage(id))
+}
+
+// overwritten prepares what the files held that a call would replace.
+func (req *request) overwritten(files []execution.OverwrittenFile) (outputs []output) {
+	for _, f := range files {
+		o := req.output("What "+spellName(f.Path)+" held when the call was made", f.Content, asRemoved)
+		if f.NotShown != "" {
+			o.Note = "Not shown: " + f.NotShown + "."
+		} else if f.Content.Text == "" {
+			o.Note = "It was empty."
+		}
+		outputs = append(outputs, o)
+	}
+	return outputs
 }

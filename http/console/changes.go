@@ -29,6 +29,8 @@ type changes struct {
 	// Turn is the turn to which the diff is narrowed, or 0. Turns are those that can be chosen.
 	Turn  int
 	Turns []int
+	// IsOfAllWork is false if the diff is narrowed to a turn, and there is more to decide on than that turn.
+	IsOfAllWork bool
 	// Conversation is the address of that turn's conversation.
 	Conversation string
 	// From is the line of the diff at which the page starts. NamesOnly is true if it only lists the files.
@@ -70,6 +72,7 @@ func (req *request) changes(state *execution.State, whole diffSource) (c changes
 			c.Turns = append(c.Turns, n+1)
 		}
 	}
+	c.IsOfAllWork = c.Turn == 0 || v.TurnsStarted == 1 && !whole.isMerge
 	c.ID = fmt.Sprintf("%.12s", cmp.Or(v.Snapshot, "none"))
 	// The diff of an earlier turn cannot change. But once the work has ended, a person decides on all of it.
 	isFinal := c.Turn > 0 && c.Turn < v.TurnsStarted
@@ -92,6 +95,9 @@ func (req *request) changes(state *execution.State, whole diffSource) (c changes
 	switch {
 	case whole.Text != "":
 		req.readChanges(&c, whole.verify, whole.Output)
+		if len(c.Files) == 0 && c.From == 0 { // the diff could not be made, so the size is that of an earlier one
+			c.Size = ""
+		}
 	case whole.isMerge || v.Snapshot != "" && (v.Changes == nil || v.Changes.FileCount == 0):
 		c.Size, c.Remark = "", "No file has changed."
 	case state.Spec().Workspace.IsZero():

@@ -9,11 +9,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/turnlog/turnlog/commands"
+	"github.com/turnlog/turnlog/domain/access"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/spec"
 	"github.com/turnlog/turnlog/domain/texts"
-	"github.com/turnlog/turnlog/http/api"
 )
 
 // A lineComment is what a person has written about one line of a diff. assets/comments.js keeps these until a form
@@ -76,14 +76,14 @@ func (req *request) decisionComment(action execution.Action) (string, error) {
 	return req.field("comment"), cmp.Or(err, req.checkShortField("comment"))
 }
 
-// commentVerb returns the command that can take comments to an execution's agent now, or "".
-func commentVerb(verbs []verb) string {
+// commentVerb returns the one of the verbs whose command can take comments to the agent, or nil.
+func commentVerb(verbs []verb) *verb {
 	for _, v := range verbs {
 		if v.Name == "tell" || v.Name == "continue" {
-			return v.Name
+			return &v
 		}
 	}
-	return ""
+	return nil
 }
 
 // sendComments gives comments to the agent, by the command that the page offered.
@@ -95,15 +95,14 @@ func (req *request) sendComments() error {
 	} else if text == "" {
 		return invalidField("text", "write a message, or comment on a line")
 	}
-	outcome := "The next turn is given your comments."
 	if req.field("command") == "continue" {
-		outcome = "The work continues with your comments."
-		_, err = req.Commands.Continue(req.ctx, req.caller(), id, text, spec.AgentRef{}, "")
-	} else {
-		_, err = req.Commands.Tell(req.ctx, req.caller(), id, text, "")
+		return req.sendToExecution(id, "continue", func(c access.Caller) (string, error) {
+			_, err := req.Commands.Continue(req.ctx, c, id, text, spec.AgentRef{}, "")
+			return "The work continues with your comments.", err
+		})
 	}
-	if err != nil {
-		return err
-	}
-	return req.succeed(api.ExecutionPage(id), outcome)
+	return req.sendToExecution(id, "tell", func(c access.Caller) (string, error) {
+		_, err := req.Commands.Tell(req.ctx, c, id, text, "")
+		return "The next turn is given your comments.", err
+	})
 }

@@ -13,29 +13,6 @@ import (
 	"github.com/turnlog/turnlog/http/api"
 )
 
-// decideResult applies, discards, continues or proposes the work, but only if its result is the one that the page showed.
-func (req *request) decideResult(verb string, c access.Caller, id, reason string) (outcome string, err error) {
-	v, err := req.Commands.Execution(req.ctx, id)
-	if err != nil {
-		return "", err
-	} else if resultState(v) != req.field("shown") {
-		return "", fault.New(fault.VersionConflict, "the result has changed since your page showed it, so nothing was done")
-	}
-	c.ExpectedVersion = new(v.Version)
-	switch verb {
-	case "apply":
-		v, err = req.Commands.Apply(req.ctx, c, id, reason)
-	case "discard":
-		v, err = req.Commands.Discard(req.ctx, c, id, reason)
-	case "continue":
-		_, err = req.Commands.Continue(req.ctx, c, id, req.field("text"), spec.AgentRef{Name: req.field("agent")}, reason)
-		return "It goes on with your request.", blame("text", err)
-	default:
-		return req.propose(c, id, reason)
-	}
-	return whereResultIs(v), err
-}
-
 func whereResultIs(v execution.Summary) string {
 	text := "Result: " + cmp.Or(account.Result(v), "your folder has all of its changes") + "."
 	if v.Result.Kept != "" {
@@ -62,7 +39,6 @@ func (req *request) propose(c access.Caller, id, reason string) (outcome string,
 	return "The pull request is not open yet. This page follows it.", nil
 }
 
-// fork needs no check for a stale page, since the files after a turn never change.
 func (req *request) fork(c access.Caller, id string) error {
 	var flaws fault.List
 	wanted := commands.ForkRequest{Turn: int(req.count(&flaws, "turn")), Agent: spec.AgentRef{Name: req.field("agent")}, Text: req.field("text")}

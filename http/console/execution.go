@@ -17,13 +17,14 @@ type executionPage struct {
 	readmodel.Execution
 	Badge   label
 	Pending []execution.Approval
-	Verbs   []verb
+	// Verbs are the commands that the page offers. Withheld are those that need a diff which it does not show.
+	Verbs, Withheld []verb
 	// Checks are the CI verdicts so far, while the execution waits for CI.
 	Checks []ci.Reported
 	// Work is nil if an event is selected, and if Turnlog has not run the work or cannot read its record.
 	Work *result
-	// CommentVerb is the command that takes comments to the agent, or "".
-	CommentVerb string
+	// CommentVerb is the command that takes comments to the agent, or nil.
+	CommentVerb *verb
 	Hosts       hosts
 	History     history
 	Chart       chart
@@ -41,6 +42,23 @@ func (p executionPage) ResultPage() string {
 		return fmt.Sprintf("%s?at=%d", p.Page(), *p.History.At)
 	}
 	return p.Page()
+}
+
+// offer adds those of the verbs for which the page shows enough. Nobody may decide on work that they were not shown.
+func (p *executionPage) offer(verbs []verb) {
+	isOutdated := p.Work != nil && p.Work.Changes.Outdated
+	if isOutdated && p.Over() { // the page has a notice that offers the new diff
+		return
+	}
+	showsAll := p.Work != nil && p.Work.Changes.IsOfAllWork && !isOutdated
+	for _, v := range verbs {
+		if v.NeedsDiff && !showsAll {
+			p.Withheld = append(p.Withheld, v)
+		} else {
+			p.Verbs = append(p.Verbs, v)
+		}
+	}
+	p.CommentVerb = commentVerb(p.Verbs)
 }
 
 func (req *request) execution() error {
@@ -74,13 +92,11 @@ func (req *request) execution() error {
 			return err
 		}
 		p.Pending = pending.Items
-		if p.Verbs, err = req.executionVerbs(p.Execution); err != nil {
+		verbs, err := req.executionVerbs(p.Execution)
+		if err != nil {
 			return err
 		}
-		p.CommentVerb = commentVerb(p.Verbs)
-		if p.Over() && p.Work != nil && p.Work.Changes.Outdated { // nobody may accept or apply work that they were not shown
-			p.Verbs = nil
-		}
+		p.offer(verbs)
 		shown.Follows = url.Values{"execution": {id}}
 		if b := p.Barrier; b != nil && b.Kind == work.BarrierCI {
 			if p.Checks, err = req.Commands.CI.Checks(req.ctx, b.Commit); err != nil {

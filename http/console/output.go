@@ -37,6 +37,8 @@ const (
 	asText format = iota
 	asJSON
 	asDiff
+	// asRemoved shows each line as one that a diff removes.
+	asRemoved
 )
 
 // Of a long output, a page reads bytesReadPerEnd from the start and from the end, and shows bytesShownPerEnd of
@@ -109,7 +111,9 @@ var diffTones = map[string]narrate.Tone{"!": narrate.Notable, "+": narrate.Good,
 // spansOf splits a text into spans. Only a diff has more than one. A color code in a diff is part of a file, and so is
 // spelled out.
 func spansOf(text string, f format) (spans []span) {
-	if f == asDiff {
+	if f == asRemoved && text != "" {
+		return []span{markLines("-", text)}
+	} else if f == asDiff {
 		text = texts.Printable(text)
 	}
 	start, end := 0, 0
@@ -131,15 +135,19 @@ func spansOf(text string, f format) (spans []span) {
 // passages converts the arguments of a call or an approval into outputs, without shortening them.
 func passages(all []narrate.Passage) (outputs []output) {
 	for _, p := range all {
-		// Color codes are spelled out too, since they are part of what the call does.
-		text := p.Mark + strings.ReplaceAll(strings.TrimSuffix(texts.Printable(p.Text), "\n"), "\n", "\n"+p.Mark)
-		spans := []span{{diffTones[p.Mark], text}}
-		if strings.HasPrefix(text, patchStart) {
+		spans := []span{markLines(p.Mark, p.Text)}
+		if text := spans[0].Text; strings.HasPrefix(text, patchStart) {
 			spans = spansOf(text, asDiff)
 		}
 		outputs = append(outputs, output{Title: p.Name, Spans: spans})
 	}
 	return outputs
+}
+
+// markLines starts each line of a text with a diff's mark, which may be "". It spells out color codes, since they are
+// part of what a call does.
+func markLines(mark, text string) span {
+	return span{diffTones[mark], mark + strings.ReplaceAll(strings.TrimSuffix(texts.Printable(text), "\n"), "\n", "\n"+mark)}
 }
 
 // patchStart begins an edit in Codex's format.

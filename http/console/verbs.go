@@ -22,6 +22,10 @@ type verb struct {
 	// Task is the task of a plan that the command is for, or "".
 	Task   string
 	Fields []field
+	// Shown is the basis of the decision, by which a stale form is recognized.
+	Shown string
+	// NeedsDiff marks a command that takes or drops the work. Only a page with the diff of all the work offers it.
+	NeedsDiff bool
 	// Suggested marks the command that the work waits for.
 	Suggested bool
 	// Irreversible marks a command that cannot be undone.
@@ -86,10 +90,14 @@ func (req *request) executionVerbs(e readmodel.Execution) ([]verb, error) {
 	}
 	choices, current, err := req.Commands.Choices(req.ctx, e.ID)
 	// The result has changed since e was read. A form that is bound to e would be refused, and the page is about to update.
-	if resultState(current) != resultState(e.Summary) {
+	if executionBasis("apply", current) != executionBasis("apply", e.Summary) {
 		choices = execution.Choices{Fork: choices.Fork}
 	}
-	return append(steeringVerbs(e), req.resultVerbs(e, choices)...), err
+	verbs := append(steeringVerbs(e), req.resultVerbs(e, choices)...)
+	for i, v := range verbs {
+		verbs[i].Shown = executionBasis(v.Name, e.Summary)
+	}
+	return verbs, err
 }
 
 func steeringVerbs(e readmodel.Execution) (verbs verbList) {
@@ -126,24 +134,22 @@ func steeringVerbs(e readmodel.Execution) (verbs verbList) {
 	verbs.offer(e.Stall == "", extend)
 	verbs.offer(!e.Over() && e.Status != execution.StatusPaused, pause)
 	verbs.offer(true, verb{Name: "waive", Label: "Waive", Help: "Step " + e.Step + " passes without its evidence, and the work ends unverified.",
-		Fields: []field{hidden("step", strconv.Itoa(e.StepNumber))}, Irreversible: true})
+		NeedsDiff: e.Snapshot != "", Irreversible: true})
 	verbs.offer(!e.Over(), cancel)
 	return verbs
 }
 
 func acceptVerb(e readmodel.Execution) verb {
 	return verb{
-		Name: "accept", Label: "Accept", ForApprovers: true, Suggested: true,
-		Help:   "Its changes to " + strings.Join(e.GuardChanged, ", ") + " are wanted. The work may then be applied, and stays not verified.",
-		Fields: []field{hidden("version", strconv.FormatInt(e.Version, 10))},
+		Name: "accept", Label: "Accept", ForApprovers: true, Suggested: true, NeedsDiff: true,
+		Help: "Its changes to " + strings.Join(e.GuardChanged, ", ") + " are wanted. The work may then be applied, and stays not verified.",
 	}
 }
 
 // resultVerbs returns the forms that decide what becomes of the work.
 func (req *request) resultVerbs(e readmodel.Execution, can execution.Choices) (verbs verbList) {
-	shown := hidden("shown", resultState(e.Summary))
 	agent := req.agentField("agent", "Agent", "The same")
-	apply := verb{Name: "apply", Label: "Apply", Suggested: e.Result.Waits != "", Fields: []field{shown},
+	apply := verb{Name: "apply", Label: "Apply", Suggested: e.Result.Waits != "", NeedsDiff: true,
 		Help: "Its changes are made in " + cmp.Or(e.Checkout, e.Workspace) + ", beside yours. If they conflict, nothing is changed."}
 	if e.ForkedFrom != "" {
 		apply.Help += " They include those of " + e.ForkedFrom + " that it started from, which its diff does not show."
@@ -152,25 +158,19 @@ func (req *request) resultVerbs(e readmodel.Execution, can execution.Choices) (v
 		apply.Help = "This work is not verified. " + apply.Help
 	}
 	verbs.offer(can.Apply, apply)
-	verbs.offer(can.Propose, verb{Name: "pr", Label: "Open a pull request", Help: "Its branch is pushed, and a pull request is opened for it.",
-		Fields: []field{shown, {Name: "base", Label: "Branch to merge into, if not the one that it started from", Type: "text"}, {Name: "draft", Label: "As a draft", Type: "checkbox", Value: "yes"}}})
+	verbs.offer(can.Propose, verb{Name: "pr", Label: "Open a pull request", NeedsDiff: true, Help: "Its branch is pushed, and a pull request is opened for it.",
+		Fields: []field{{Name: "base", Label: "Branch to merge into, if not the one that it started from", Type: "text"}, {Name: "draft", Label: "As a draft", Type: "checkbox", Value: "yes"}}})
 	verbs.offer(can.Continue, verb{Name: "continue", Label: "Continue", Help: "The agent does more, with a new budget, and the same gates have to pass again.",
-		Fields: []field{shown, {Name: "text", Label: "What more to do", Type: "textarea"}, agent}})
+		Fields: []field{{Name: "text", Label: "What more to do", Type: "textarea"}, agent}})
 	verbs.offer(can.Fork, verb{Name: "fork", Label: "Fork", NoReason: true, Help: "A new execution starts from the files after a turn, on a branch of its own.",
 		Fields: []field{{Name: "turn", Label: "After turn (0 is the start)", Type: "number", Value: strconv.Itoa(req.turnToFork(e))}, {Name: "text", Label: "What to do differently", Type: "textarea"}, agent}})
 	removed := "Its workspace is"
 	if e.Branch != "" {
 		removed = "Its workspace and the branch " + e.Branch + " are"
 	}
-	verbs.offer(can.Discard, verb{Name: "discard", Label: "Discard", Irreversible: true, Fields: []field{shown},
+	verbs.offer(can.Discard, verb{Name: "discard", Label: "Discard", Irreversible: true, NeedsDiff: true,
 		Help: "Discard this work? " + removed + " removed, and it can no longer be applied or continued."})
 	return verbs
-}
-
-// resultState is what a decision on a result is bound to. Unlike the version, it stays the same when an apply is
-// refused, so the form can be sent again once the conflict is gone.
-func resultState(v execution.Summary) string {
-	return fmt.Sprint(v.Snapshot, " ", v.Status, " ", v.TurnsStarted, v.Verified, v.Applied, v.PullRequest != nil)
 }
 
 // turnToFork returns the turn that the page is narrowed to, or else the last one that has ended.
@@ -204,12 +204,12 @@ func planVerbs(p readmodel.Plan) (verbs verbList) {
 	verbs.offer(goesOn && p.Status == execution.StatusPaused, resume)
 	verbs.offer(goesOn && p.Status != execution.StatusPaused, pause)
 	verbs.offer(goesOn, cancel)
-	return verbs
+	return verbs.boundTo(p.Overview, plan.TaskSummary{})
 }
 
 // taskVerbs returns the forms for one task. dependents are the tasks that need it.
 func taskVerbs(p readmodel.Plan, t plan.TaskSummary, dependents []string) (verbs verbList) {
-	fields := []field{hidden("task", t.ID), hidden("shown", taskState(p.Overview, t))}
+	fields := []field{hidden("task", t.ID)}
 	const withdraws = " Approvals of the plan's tasks that are not used yet are asked for again."
 	start := " starts afresh"
 	if t.Kind == plan.KindFeature {
@@ -228,10 +228,13 @@ func taskVerbs(p readmodel.Plan, t plan.TaskSummary, dependents []string) (verbs
 		help += ". Its job may still be running, and its locks are freed"
 	}
 	verbs.offer(len(dependents)+1 < len(p.Tasks), verb{Name: "drop", Task: t.ID, Label: "Drop", Fields: fields, Irreversible: true, Help: help + "." + withdraws})
-	return verbs
+	return verbs.boundTo(p.Overview, t)
 }
 
-// taskState is what a decision on a task is bound to. The plan's version would change with every other task's progress.
-func taskState(p plan.Overview, t plan.TaskSummary) string {
-	return fmt.Sprint(p.Revision, t.Attempt, " ", t.Status)
+// boundTo gives each verb of a plan, or of its task t, its basis.
+func (l verbList) boundTo(p plan.Overview, t plan.TaskSummary) verbList {
+	for i, v := range l {
+		l[i].Shown = planBasis(v.Name, p, t)
+	}
+	return l
 }

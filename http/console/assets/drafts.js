@@ -1,11 +1,13 @@
-// Text that was typed and not sent outlasts a reload, a new sign-in and a visit to another page. It is kept in this
-// tab's session storage, by person and page. Each form has autocomplete="off", since the browser's own memory of a
-// field would show it to whoever signs in next and goes back.
+// What was typed, chosen or ticked and not sent outlasts a reload, a new sign-in and a visit to another page.
+// It is kept in this tab's session storage, by person and page. Each form has autocomplete="off", since the browser's
+// own memory of a field would show it to whoever signs in next and goes back.
 
 const storageKey = `drafts ${document.body.dataset.who} ${location.pathname}`;
-const fieldsOf = (root) => [...root.querySelectorAll("form[method=post] :is(textarea, select, input:is(:not([type]), [type=text], [type=number]))")];
+const fieldsOf = (root) => [...root.querySelectorAll("form[method=post] :is(textarea, select, input:is(:not([type]), [type=text], [type=number], [type=checkbox]))")];
+const isTick = (field) => field.type === "checkbox";
 
 function isChanged(field) {
+  if (isTick(field)) return field.checked !== field.defaultChecked;
   if (!field.options) return field.value !== field.defaultValue;
   return field.selectedIndex > -1 && field.selectedIndex !== Math.max(0, [...field.options].findIndex((option) => option.defaultSelected));
 }
@@ -22,7 +24,7 @@ function placeOf(field) {
 
 function save() {
   const drafts = [
-    ...changedFields(document).map((field) => ({ place: placeOf(field), value: field.value, isChoice: !!field.options })),
+    ...changedFields(document).map((field) => ({ place: placeOf(field), value: isTick(field) ? field.checked : field.value, isChoice: isTick(field) || !!field.options })),
     ...[...document.querySelectorAll(".unsent textarea")].map((field) => ({ place: field.dataset.place, value: field.value })),
   ];
   if (drafts.length) sessionStorage.setItem(storageKey, JSON.stringify(drafts));
@@ -46,7 +48,7 @@ function restore() {
   for (const draft of JSON.parse(sessionStorage.getItem(storageKey)) ?? []) {
     const field = fields.get(draft.place);
     if (field && !isChanged(field)) {
-      field.value = draft.value;
+      field[isTick(field) ? "checked" : "value"] = draft.value;
       field.closest("details")?.setAttribute("open", "");
     } else if (!draft.isChoice && field?.value !== draft.value) showUnsent(draft);
   }
