@@ -20,7 +20,7 @@ var spendingTable = &table{
 	name: "spending", columns: []string{"id", "at", "agent", "owner", "repo", "nanodollars", "estimated"}, key: []string{"id"},
 	schema: `
 CREATE TABLE spending (id TEXT NOT NULL, at INTEGER NOT NULL, agent TEXT NOT NULL, owner TEXT NOT NULL, repo TEXT NOT NULL, nanodollars INTEGER, estimated INTEGER NOT NULL);
-CREATE INDEX spending_by_time ON spending (at);`,
+CREATE INDEX spending_by_time ON spending (at, nanodollars, estimated);`,
 }
 
 // spendingView produces the spending rows of one execution.

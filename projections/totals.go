@@ -12,9 +12,13 @@ import (
 // MaxCounted is where a count stops, so that its cost does not grow with the log.
 const MaxCounted = 1000
 
+// plainParameter is a parameter whose value SQLite does not look at when it plans a query. With a bare ? as a limit, or
+// beside a partial index, it would parse the statement again for each run.
+const plainParameter = "+?"
+
 // countUpTo counts the rows of a query that begins at its FROM, and stops at limit.
 func (v *Views) countUpTo(ctx context.Context, limit int, q query) (n int, err error) {
-	err = v.db.QueryRowContext(ctx, "SELECT count(*) FROM (SELECT 1"+q.text+" LIMIT ?)", append(q.args, limit)...).Scan(&n)
+	err = v.prepared.ScanRow(ctx, "SELECT count(*) FROM (SELECT 1"+q.text+" LIMIT "+plainParameter+")", append(q.args, limit), &n)
 	return n, err
 }
 
@@ -22,9 +26,9 @@ func (v *Views) countUpTo(ctx context.Context, limit int, q query) (n int, err e
 // only the newest 5,000, and is incomplete if there may be more.
 func (v *Views) SpentSince(ctx context.Context, since time.Time) (cost account.Cost, err error) {
 	const maxAdded = 5000
-	err = v.db.QueryRowContext(ctx, `SELECT iif(count(*) = 0, 0, sum(nanodollars) / 1e9), coalesce(max(estimated), 0), count(*) > count(nanodollars) OR count(*) = :most
-		FROM (SELECT nanodollars, estimated FROM spending`+spentInRange+` ORDER BY at DESC LIMIT :most)`,
-		append(spentRange(since), sql.Named("most", maxAdded))...).Scan(&cost.USD, &cost.Estimated, &cost.Incomplete)
+	err = v.prepared.ScanRow(ctx, `SELECT iif(count(*) = 0, 0, sum(nanodollars) / 1e9), coalesce(max(estimated), 0), count(*) > count(nanodollars) OR count(*) = :most
+		FROM (SELECT nanodollars, estimated FROM spending`+spentInRange+` ORDER BY at DESC LIMIT +:most)`,
+		append(spentRange(since), sql.Named("most", maxAdded)), &cost.USD, &cost.Estimated, &cost.Incomplete)
 	return cost, err
 }
 

@@ -26,7 +26,7 @@ import (
 
 // layout is the version of the views' format. Raise it when a table or the
 // content of a summary changes. Views with another layout are rebuilt.
-const layout = 23
+const layout = 24
 
 // MaxPage is the most rows that a query returns.
 const MaxPage = 1000

@@ -73,14 +73,14 @@ func (v *Views) listQueries(ctx context.Context, f ListFilter) (queries [2]query
 		at = "listed_at"
 		switch f.List {
 		case ListToAccept, ListToApply, ListFailed, ListStopped:
-			q.and(true, "need = ?", string(f.List))
+			q.and(true, "need = "+plainParameter, string(f.List))
 			at = "attention_at"
 		case ListOpenRequests:
 			q.and(true, "has_open_request = 1")
 		default:
-			q.and(true, "stage = ?", string(f.List))
+			q.and(true, "stage = "+plainParameter, string(f.List))
 		}
-		q.and(!f.Since.IsZero(), at+" >= ?", f.Since.UnixMicro())
+		q.and(!f.Since.IsZero(), at+" >= "+plainParameter, f.Since.UnixMicro())
 		for _, other := range f.Labels {
 			q.and(true, hasLabel, other)
 		}
@@ -115,7 +115,7 @@ func (v *Views) ReadList(ctx context.Context, f ListFilter, after *ListCursor, l
 		if after != nil {
 			q.and(true, "("+at+", seq) < (?, ?)", after.At, after.Seq)
 		}
-		rows, err := v.db.QueryContext(ctx, "SELECT "+at+", seq, evidence, summary"+q.text+" ORDER BY 1 DESC, 2 DESC LIMIT ?", append(q.args, limit)...)
+		rows, err := v.prepared.QueryContext(ctx, "SELECT "+at+", seq, evidence, summary"+q.text+" ORDER BY 1 DESC, 2 DESC LIMIT "+plainParameter, append(q.args, limit)...)
 		found, err := sqlite.Collect(rows, err, func(item *ListItem) error {
 			var summary sql.RawBytes
 			if err := rows.Scan(&item.Cursor.At, &item.Cursor.Seq, &item.Evidence, &summary); err != nil {
