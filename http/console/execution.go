@@ -47,12 +47,9 @@ func (p executionPage) ResultPage() string {
 // offer adds those of the verbs for which the page shows enough. Nobody may decide on work that they were not shown.
 func (p *executionPage) offer(verbs []verb) {
 	isOutdated := p.Work != nil && p.Work.Changes.Outdated
-	if isOutdated && p.Over() { // the page has a notice that offers the new diff
-		return
-	}
 	showsAll := p.Work != nil && p.Work.Changes.IsOfAllWork && !isOutdated
 	for _, v := range verbs {
-		if v.NeedsDiff && !showsAll {
+		if v.NeedsDiff && !showsAll || isOutdated && p.Over() {
 			p.Withheld = append(p.Withheld, v)
 		} else {
 			p.Verbs = append(p.Verbs, v)

@@ -125,12 +125,16 @@ func steeringVerbs(e readmodel.Execution) (verbs verbList) {
 	if e.Stall != "" {
 		recovery.Help = "It goes on with the turns that are left. First mend the cause, or tell the agent what it lacks."
 	}
+	tell := verb{Name: "tell", Label: "Tell", Help: "The next turn is given your message.", Fields: []field{{Name: "text", Label: "Message", Type: "textarea"}}}
+	if e.Over() {
+		tell.Help += " The work stays stopped until you recover or extend it."
+	}
 	verbs.offer(e.Status == execution.StatusFailed || e.Stall != "", recovery)
 	verbs.offer(e.Status == execution.StatusPaused, resume)
 	verbs.offer(barrier.Kind == work.BarrierTakeover, verb{Name: "takeover", Label: "Take over", Help: "Its old agent may still be running.", Irreversible: true})
 	verbs.offer(barrier.Kind == work.BarrierSignal, verb{Name: "signal", Label: "Signal", Help: "Send " + barrier.Name + ".", NoReason: true,
 		Fields: []field{hidden("name", barrier.Name), {Name: "body", Label: "Body, as JSON", Type: "textarea"}}})
-	verbs.offer(true, verb{Name: "tell", Label: "Tell", Help: "The next turn is given your message.", Fields: []field{{Name: "text", Label: "Message", Type: "textarea"}}})
+	verbs.offer(true, tell)
 	verbs.offer(e.Stall == "", extend)
 	verbs.offer(!e.Over() && e.Status != execution.StatusPaused, pause)
 	verbs.offer(true, verb{Name: "waive", Label: "Waive", Help: "Step " + e.Step + " passes without its evidence, and the work ends unverified.",
