@@ -78,7 +78,7 @@ func TestAReportWritesOnlyIntoItsOwnSourcesExecution(t *testing.T) {
 
 func TestAnAttachedAgentUsesAnApprovalOnce(t *testing.T) {
 	ask := func(id string) CallTool {
-		return CallTool{JudgedCall{NoLaunch, work.ToolCall{CallID: id}, "x", policy.Ruling{Effect: policy.Ask}}, true}
+		return CallTool{JudgedCall{Serial: NoLaunch, ToolCall: work.ToolCall{CallID: id}, Binding: "x", Ruling: policy.Ruling{Effect: policy.Ask}}, true}
 	}
 	s := attached(t, story("execution.started")...).when(ask("c1")).then(asked).is(StatusWaiting, 0).
 		when(ask("c2")).then("tool.called").hears("c2", work.DecisionPending).

@@ -94,7 +94,7 @@ func TestAForgedFactBreaksARule(t *testing.T) {
 
 func TestARefusedCallDoesNotGiveBackAUsedApproval(t *testing.T) {
 	ask := func(id string) CallTool {
-		return CallTool{JudgedCall{NoLaunch, work.ToolCall{CallID: id}, "x", policy.Ruling{Effect: policy.Ask}}, true}
+		return CallTool{JudgedCall{Serial: NoLaunch, ToolCall: work.ToolCall{CallID: id}, Binding: "x", Ruling: policy.Ruling{Effect: policy.Ask}}, true}
 	}
 	attached(t, story("execution.started")...).when(ask("c1")).when(ask("c2")).decides("e.1", ActionApprove).
 		when(ask("c1")).hears("c1", work.DecisionAllow).
