@@ -63,9 +63,10 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return exitInterrupted
 	}
-	fmt.Fprintln(stderr, "turnlog: "+texts.Printable(err.Error()))
 	if fault.CodeOf(err) == "" && !a.parsed {
-		fmt.Fprintf(stderr, "Usage: %s\nSee `%s --help`.\n", cmd.UseLine(), cmd.CommandPath())
+		printUsageError(stderr, cmd, err)
+	} else {
+		fmt.Fprintln(stderr, "turnlog: "+texts.Printable(err.Error()))
 	}
 	return exitRefused
 }

@@ -16,7 +16,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		Long: "Print a link that signs you in to the web console. The link works once, and needs a running service.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			errNoService := refusal("no service is running, and the console is a part of it; start `turnlog serve`")
+			errNoService := refusal("no service is running, and the console is a part of it; run `turnlog service install` or `turnlog serve`")
 			if !a.mayHaveLog() {
 				return errNoService
 			}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/turnlog/turnlog/domain/texts"
 )
 
 // helpWidth is the column at which the help is wrapped.
@@ -129,6 +131,25 @@ func printFlags(w io.Writer, cmd *cobra.Command) {
 		fmt.Fprintf(&named, "\n%s (see `turnlog %s --help`):\n%s\n", g.title, g.explainedBy, wrap(strings.Join(names, ", "), "      "))
 	}
 	fmt.Fprint(w, named.String())
+}
+
+// printUsageError says what is wrong with a command line, and where to look.
+func printUsageError(w io.Writer, cmd *cobra.Command, err error) {
+	problem := err.Error()
+	if strings.Contains(problem, "arg(s)") { // Cobra's errors about the number of arguments have no type
+		problem = explainArgumentCount(cmd)
+	}
+	fmt.Fprintf(w, "turnlog: %s\nUsage: %s\nSee `%s --help`.\n", texts.Printable(problem), cmd.UseLine(), cmd.CommandPath())
+}
+
+func explainArgumentCount(cmd *cobra.Command) string {
+	args := cmd.Flags().Args()
+	for count := len(args) - 1; count >= 0; count-- {
+		if cmd.ValidateArgs(args[:count]) == nil {
+			return fmt.Sprintf("there are too many arguments, from %.40q on; put text that has spaces in quotes", args[count])
+		}
+	}
+	return "an argument is missing"
 }
 
 // wrap indents each line of text, and breaks it between words to fit helpWidth. A line that starts with a space is

@@ -65,3 +65,15 @@ func TestTheHelpOfRunBeginsWithWhatAUserNeedsAndOnlyNamesTheServicesFlags(t *tes
 		t.Error("only the help of serve should explain --listen")
 	}
 }
+
+func TestAWrongNumberOfArgumentsIsExplained(t *testing.T) {
+	for line, want := range map[string]string{
+		"run --agent claude --check true Fix the cart": `too many arguments, from "the" on; put text that has spaces in quotes`,
+		"tell job": "an argument is missing\nUsage: turnlog tell ID TEXT",
+	} {
+		var out strings.Builder
+		if code := Run(strings.Fields(line), &out, &out); code != exitRefused || !strings.Contains(out.String(), want) {
+			t.Errorf("%s exits with %d: %s", line, code, out.String())
+		}
+	}
+}

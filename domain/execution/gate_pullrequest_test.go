@@ -148,7 +148,7 @@ func TestAPersonAsksForARequestAfterTheWorkIsDone(t *testing.T) {
 	done("work").when(propose).then("pull_request.added").when(propose).then("").
 		claims().pushes("a").opens().endsOnBranch().verified(true).is(StatusDone, 1).when(propose).then("")
 	done("first").when(propose).refused(fault.WrongState, "changed nothing")
-	done("work").when(Propose{By: bob}).refused(fault.Invalid, "no forge is set up")
+	done("work").when(Propose{By: bob}).refused(fault.Invalid, "no token for GitHub or GitLab")
 
 	t.Run("and its failure leaves the work done", func(*testing.T) {
 		s := done("work").when(propose).claims().push(work.PushResult{Fault: "uncommitted work"}).

@@ -83,7 +83,7 @@ func (s *Spec) ValidatePullRequest(server Server) error {
 func (v *validation) pullRequest(at string, g *Gate) {
 	switch {
 	case !v.HasForge:
-		v.Add(at, "no forge is set up; set GH_TOKEN or GITLAB_TOKEN for the service, so that it can open the request; your own GitLab also needs gitlab.api in the config")
+		v.Add(at, "the service has no token for GitHub or GitLab; set GH_TOKEN or GITLAB_TOKEN, and restart the service if one is running; your own GitLab also needs gitlab.api in the config")
 	case v.spec.Workspace.Kind() != Private:
 		v.Add(at, "needs a private workspace, {from: DIR}, and an agent that Turnlog starts itself")
 	case g != v.spec.Steps[len(v.spec.Steps)-1].Gate:

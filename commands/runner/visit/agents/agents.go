@@ -81,7 +81,9 @@ func (s *Set) Resolve() (err error) {
 	s.ByKey = map[string]*Agent{}
 	refs := s.Spec.Agents()
 	for _, key := range slices.Sorted(maps.Keys(refs)) {
-		if s.ByKey[key], err = s.Resolver.Resolve(refs[key]); err != nil {
+		if s.ByKey[key], err = s.Resolver.Resolve(refs[key]); errors.Is(err, exec.ErrNotFound) {
+			return fmt.Errorf("%w; install it, or start the service with a PATH that has it", err)
+		} else if err != nil {
 			return err
 		}
 	}
