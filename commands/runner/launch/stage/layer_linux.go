@@ -229,6 +229,11 @@ func overlay(m Mount, lower ...string) (int, error) {
 		defer unix.Close(fd)
 		names = append(names, fdPath(fd))
 	}
-	return newFileSystem("overlay", noSuidNoDev, option{"upperdir", names[0]}, option{"workdir", names[1]}, option{"lowerdir", strings.Join(names[2:], ":")},
+	mount, err := newFileSystem("overlay", noSuidNoDev, option{"upperdir", names[0]}, option{"workdir", names[1]}, option{"lowerdir", strings.Join(names[2:], ":")},
 		option{name: "userxattr"}, option{name: "volatile"}, option{"index", "off"})
+	// The kernel makes these folders with mode 0, on which the user's own `rm -r` or backup would fail.
+	for _, folder := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
+		_ = os.Chmod(work+folder, 0o700) // the mount works without it
+	}
+	return mount, err
 }
