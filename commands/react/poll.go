@@ -38,11 +38,13 @@ type polls struct {
 	begun map[string]chan struct{}
 }
 
-// pollAwaited polls for the awaited streams until ctx ends.
-func (c Config) pollAwaited(ctx context.Context, sources []source) {
+// Polling returns the reactor that polls for awaited streams. Its steps start goroutines, which run until the step's
+// context ends. The function wait returns once they have.
+func (c Config) Polling() (r Reactor, wait func()) { return c.polling(c.sources()) }
+
+func (c Config) polling(sources []source) (r Reactor, wait func()) {
 	p := &polls{Config: c, sources: sources, after: -1, begun: map[string]chan struct{}{}}
-	defer p.running.Wait()
-	c.repeat(ctx, Reactor{p.step, c.Agenda.Changed})
+	return Reactor{p.step, c.Agenda.Changed}, p.running.Wait
 }
 
 func (p *polls) step(ctx context.Context) (time.Duration, error) {
@@ -113,6 +115,21 @@ func (p *polls) poll(ctx context.Context, s source, group string, begun <-chan s
 			intervals.Reset()
 		case <-ctx.Done():
 		}
+		// The next poll serves every reason that has come by now, so none of them causes a further one.
+		received(poller.Wanted())
+		if received(begun) {
+			intervals.Reset()
+		}
+	}
+}
+
+// received takes a value from c if one is ready, and reports whether it did.
+func received(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -71,10 +71,12 @@ func TestTheStreamsOfAGroupShareAPollWhileAnyIsAwaited(t *testing.T) {
 		r := &pollRig{start: time.Now(), changed: make(chan struct{}), waits: []work.Wait{{Awaited: "pr-shop#1"}, {Awaited: "pr-shop#2"}, {Awaited: "unpolled"}}}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		go Config{Agenda: r, Log: zerolog.Nop()}.pollAwaited(ctx, []source{{
+		c := Config{Agenda: r, Log: zerolog.Nop()}
+		polling, _ := c.polling([]source{{
 			kind: "pr-", group: func(stream string) string { return stream[:strings.Index(stream, "#")+1] },
 			open: func(string) Poller { return r }, firstPause: time.Minute, longestPause: time.Minute,
 		}})
+		go c.repeat(ctx, polling)
 		time.Sleep(70 * time.Second)
 		r.change(func() { r.waits = append(r.waits, work.Wait{Awaited: "pr-shop#3"}) })
 		time.Sleep(70 * time.Second)

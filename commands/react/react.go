@@ -68,8 +68,12 @@ func Run(ctx context.Context, c Config) {
 	for _, r := range c.Reactors() {
 		group.Go(func() { c.repeat(ctx, r) })
 	}
-	if sources := c.sources(); len(sources) > 0 && !c.OffersOnly {
-		group.Go(func() { c.pollAwaited(ctx, sources) })
+	if !c.OffersOnly {
+		group.Go(func() {
+			polling, wait := c.Polling()
+			c.repeat(ctx, polling)
+			wait()
+		})
 	}
 	for range relaysAtOnce {
 		for _, pool := range work.ServicePools() {
@@ -89,7 +93,7 @@ type Reactor struct {
 // never is the Changes of a reactor that runs only on a timer.
 func never() <-chan struct{} { return nil }
 
-// Reactors returns a new set of the reactors that Run repeats.
+// Reactors returns a new set of the reactors that Run repeats, apart from Polling.
 func (c Config) Reactors() []Reactor {
 	all := []Reactor{{c.offerReady, c.Agenda.Changed}, {c.offerReady, c.Dispatcher.NewRunner}}
 	if c.OffersOnly {
