@@ -10,6 +10,7 @@ import (
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/forge"
 	"github.com/turnlog/turnlog/domain/pullrequest"
+	"github.com/turnlog/turnlog/domain/spec"
 	"github.com/turnlog/turnlog/domain/texts"
 	"github.com/turnlog/turnlog/domain/work"
 )
@@ -55,6 +56,13 @@ func TestACommentDuringATurnIsAnsweredAfterIt(t *testing.T) {
 	isOpen(t).comments("x").ticks(quietPeriod).claims().comments("x").ticks(time.Minute).then("").
 		answers("renamed", "b").writes(1, FinishWrite{}).endsOnBranch().
 		ticks(0).claims().reads("> comment 1").answers("again", "c").writes(1, FinishWrite{})
+}
+
+func TestACommentIsNotAnsweredByATurnThatWasInterrupted(t *testing.T) {
+	withFiles(t, private+checked).begins().leaves("work").passes(1).endsOnBranch().
+		when(Propose{By: bob, Server: spec.Server{HasForge: true}}).claims().pushes("a").opens().endsOnBranch().writes(0, FinishWrite{}).
+		comments("x").ticks(quietPeriod).claims().agent(work.TurnResult{Interrupted: work.CauseShutdown}).
+		then("turn.interrupted turn.started").reads("> comment 0")
 }
 
 func TestAnAnswerWithoutAChangeLeavesTheWorkVerified(t *testing.T) {

@@ -42,7 +42,7 @@ func (d *decision) failedTurn(cause work.AgentError, trace work.Trace) *TurnFail
 	after := d.afterFailure(e)
 	e.EndsSession = endsSession(cause.Category)
 	retryIsUseless := isPermanent(cause.Category) || e.EndsSession && d.newSessionFailed(&trace)
-	e.Recheck = !retryIsUseless
+	e.Recheck = !retryIsUseless && d.gateCanShowWorkDone()
 	e.Unaccounted = cause.Category == work.CategoryUnknown && d.currentJob() == nil || d.hidesUsage(&cause)
 	e.JobInDoubt = cause.Category == work.CategoryUnknown && d.currentJob() != nil
 	switch {

@@ -64,7 +64,7 @@ func (d *decision) endTurn(r work.TurnResult, opinionIsOutdated bool) {
 	switch {
 	case r.Interrupted != "":
 		goesOn := d.fatal == nil && !d.canceled && d.currentJob() == nil
-		d.emit(&TurnInterrupted{Iteration: d.turnsStarted, Cause: r.Interrupted, Recheck: d.fatal == nil, Unaccounted: goesOn, Trace: r.Trace})
+		d.emit(&TurnInterrupted{Iteration: d.turnsStarted, Cause: r.Interrupted, Recheck: d.fatal == nil && d.gateCanShowWorkDone(), Unaccounted: goesOn, Trace: r.Trace})
 	case r.Error != nil:
 		d.emit(d.skipFailedFallback(d.failedTurn(*r.Error, r.Trace)))
 	case r.Wait != nil:
@@ -72,6 +72,14 @@ func (d *decision) endTurn(r work.TurnResult, opinionIsOutdated bool) {
 	default:
 		d.emit(&TurnFinished{Iteration: d.turnsStarted, Status: "completed", StepMet: d.current().Gate == nil, Opinion: r.Opinion, Trace: r.Trace})
 	}
+}
+
+// gateCanShowWorkDone reports whether a passing gate would show that an unfinished turn has done its work. It would not
+// if the gate is a check that passed before the work began, or if the turn was to act on feedback from a pull request.
+func (s *State) gateCanShowWorkDone() bool {
+	g := s.current().Gate
+	checkPassedBefore := s.baselinePassed && s.step == s.firstAgentStep() && g != nil && g.CI == nil && g.Signal == ""
+	return !checkPassedBefore && s.request == nil
 }
 
 // stoppedForApproval reports whether the launch ended only because a tool call waits for an approval. A CLI may

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/turnlog/turnlog/domain/texts"
 	"github.com/turnlog/turnlog/domain/work"
 )
 
@@ -144,4 +145,18 @@ func TestALookThatFailsPassesNothing(t *testing.T) {
 func TestEvidenceAboutACheckoutThatWasLeftBehindIsGatheredAgain(t *testing.T) {
 	s := withFiles(t, "workspace: {repo: 'h:r'}\nsteps: [{name: a, agent: none, gate: {check: make}}, {agent: none, gate: {signal: go}}]").claims().passes(1)
 	s.expect("where it starts over", factOf[*TakenOver](s.when(Takeover{})).RestartAt, "a")
+}
+
+func TestACheckThatPassedBeforeDoesNotVerifyAnUnfinishedTurn(t *testing.T) {
+	half := work.Trace{Look: work.Look{Snapshot: "half"}}
+	interrupted := work.TurnResult{Interrupted: work.CauseShutdown, Trace: half}
+	failed := work.TurnResult{Error: &work.AgentError{Category: work.CategoryNetwork}, Trace: half}
+
+	green(t, "check: make").agent(interrupted).then("turn.interrupted turn.started").leaves("whole").passes(1).verified(true)
+	green(t, "check: make").agent(failed).ticks(firstBackoff).claims().runs(work.OpTurn)
+	green(t, "check: make").leaves("work").passes(1).verified(true).
+		when(Continue{By: bob, Text: texts.Output{Text: "more"}}).claims().agent(interrupted).runs(work.OpTurn)
+
+	// A check that failed before the turn does show that the work is done.
+	withFiles(t, checked).claims().baselineExits(1).agent(interrupted).passes(1).verified(true)
 }
