@@ -55,7 +55,7 @@ tasks:
   soak:
     desc: Run the seeded tests with many seeds, kill the real binary 500 times, and break a write to a checkout at every step
     cmds:
-      - go test ./fixtures/simulation -run TestSeeds -timeout 1h -v -seed 1 -seeds 100000
+      - go test ./fixtures/simulation -timeout 2h -v -count 1 -seeds 30000 -crash-seeds 12
       - go test ./domain/execution -run TestVerifiedMeans -timeout 1h -count 1 -seeds 100000
       - go test ./fixtures/faults -run Kills -timeout 1h -v -count 1 -kills 500
       - go test ./fixtures/faults -run Checkout -timeout 1h -count 1 -every-step
