@@ -18,8 +18,12 @@ type File struct {
 // manifestAt returns the ecosystem and kind of a manifest, and the folder of the project that it belongs to. The Ecosystem
 // is nil if the file is not a manifest.
 func manifestAt(rel string) (_ *Ecosystem, _ Manifest, dir string) {
+	ending := path.Ext(rel)
 	for _, e := range ecosystems {
 		for _, m := range e.Manifests {
+			if !strings.HasSuffix(m.Pattern, ending) {
+				continue
+			}
 			dir = folderOf(rel)
 			if strings.Contains(m.Pattern, "/") {
 				dir = folderOf(dir)

@@ -63,6 +63,7 @@ func runKeeper() (err error) {
 		return s.keepBackground(*background, replies, terminated)
 	}
 	s.redirectOutput(func() io.Writer { return io.Discard })
+	s.awaitSandboxExit()
 	return s.terminateExcept(0)
 }
 

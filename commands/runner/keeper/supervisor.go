@@ -103,6 +103,18 @@ func (s *supervisor) awaitSandbox() {
 	s.exited <- exitOf(end.Status)
 }
 
+// awaitSandboxExit waits briefly for a sandbox whose program has ended. It exits by itself unless the program has left
+// processes behind, and then the keeper need not list all the machine's processes.
+func (s *supervisor) awaitSandboxExit() {
+	if s.lastPID == 0 {
+		return
+	}
+	select {
+	case <-s.childless:
+	case <-time.After(25 * time.Millisecond):
+	}
+}
+
 func exitOf(status syscall.WaitStatus) Exit {
 	if status.Signaled() {
 		return Exit{Signal: status.Signal()}

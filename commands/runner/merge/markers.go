@@ -59,6 +59,9 @@ func onceInConflict(ctx context.Context, own git.Repo, base string) ([]string, e
 	for i, entry := range files {
 		_, files[i], _ = strings.Cut(entry, "\t")
 	}
-	merged, err := own.List(ctx, "log", "--merges", "-c", "-z", "--name-only", "--format=", base+"..HEAD", "--")
+	var merged []string
+	if head, _ := own.Find(ctx, "HEAD"); head != base {
+		merged, err = own.List(ctx, "log", "--merges", "-c", "-z", "--name-only", "--format=", base+"..HEAD", "--")
+	}
 	return slices.Compact(slices.Sorted(slices.Values(append(files, merged...)))), err
 }

@@ -3,11 +3,14 @@ package merge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/turnlog/turnlog/commands/runner/git"
 	"github.com/turnlog/turnlog/commands/runner/paths"
@@ -39,11 +42,16 @@ func (s *staging) write(ctx context.Context, from, snapshot string) (tree string
 	s.index.Policy = s.index.Policy.WithGitConfig("core.sparseCheckout", "false").WithGitConfig("index.sparse", "false").WithGitConfig("core.ignoreCase", "false")
 	_, _ = os.Remove(indexFile), os.Remove(indexFile+".lock") // only a crash leaves them
 	defer os.Remove(indexFile)
-	if s.wanted, err = s.Store.Entries(ctx, snapshot); err != nil {
-		return "", err
-	} else if s.had, err = s.index.Entries(ctx, from); err != nil {
-		return "", err
-	} else if err := s.index.Do(ctx, "read-tree", cmp.Or(from, "--empty")); err != nil {
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		s.wanted, err = s.Store.Entries(ctx, snapshot)
+		return err
+	})
+	reading.Go(func() (err error) {
+		s.had, err = s.index.Entries(ctx, from)
+		return err
+	})
+	if err := errors.Join(s.index.Do(ctx, "read-tree", cmp.Or(from, "--empty")), reading.Wait()); err != nil {
 		return "", err
 	}
 	for _, step := range []func(context.Context) error{s.findSubmodules, s.findUnignored, s.findDeletions, s.findFiles, s.updateIndex} {

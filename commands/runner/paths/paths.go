@@ -5,7 +5,6 @@ package paths
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -125,20 +124,6 @@ func From(folder, path string) string {
 		path = folder + "/" + path
 	}
 	return Real(path)
-}
-
-// RemoveAll is like os.RemoveAll, but also removes the contents of read-only folders. It follows no symlink.
-func RemoveAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // if this fails, the second RemoveAll reports the problem
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 // Sync flushes a file's content, or a folder's directory entries, to disk.

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/turnlog/turnlog/commands/runner/paths"
 )
 
 const maxFiles = 2_000_000
@@ -37,7 +38,7 @@ type scan struct {
 	versions      *pack
 	versionsBytes atomic.Int64
 	scanOptions
-	workers     chan struct{}
+	workers     paths.Workers
 	files       atomic.Int64
 	permissions newPermissions
 }
@@ -51,7 +52,7 @@ type scanOptions struct {
 }
 
 func (f *Folder) newScan(ctx context.Context, p *pack, how scanOptions) *scan {
-	return &scan{Folder: f, ctx: ctx, started: time.Now(), pack: p, scanOptions: how, workers: make(chan struct{}, runtime.NumCPU())}
+	return &scan{Folder: f, ctx: ctx, started: time.Now(), pack: p, scanOptions: how, workers: paths.NewWorkers()}
 }
 
 func (s *scan) run() error {
@@ -128,7 +129,7 @@ func (s *scan) relist(n *node, rel string, in scope, entries []os.DirEntry) {
 
 // children scans the entries of a folder. It scans subfolders in parallel while workers are free.
 func (s *scan) children(dir int, rel string, n *node, in scope) (changed bool, failure error) {
-	var others sync.WaitGroup
+	subfolders := paths.Group{Workers: s.workers}
 	var mu sync.Mutex
 	note := func(differs bool, err error) {
 		if differs || err != nil {
@@ -144,20 +145,12 @@ func (s *scan) children(dir int, rel string, n *node, in scope) (changed bool, f
 		if err := unix.Fstatat(dir, child.Name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			note(s.markAbsent(child, rel, err))
 		} else if stamp := stampOf(&st); stamp.is(unix.S_IFDIR) {
-			select {
-			case s.workers <- struct{}{}:
-				others.Go(func() {
-					defer func() { <-s.workers }()
-					note(s.subfolder(dir, rel, child, in))
-				})
-			default:
-				note(s.subfolder(dir, rel, child, in))
-			}
+			subfolders.Do(func() { note(s.subfolder(dir, rel, child, in)) })
 		} else if stamp != child.Stamp && s.pack != nil {
 			note(s.file(dir, rel, child, stamp))
 		}
 	}
-	others.Wait()
+	subfolders.Wait()
 	return changed, failure
 }
 

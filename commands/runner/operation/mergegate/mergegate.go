@@ -41,7 +41,7 @@ func (m *Merger) Merge(ctx context.Context, a *work.Assignment) *work.MergeResul
 	return m.runStage(ctx, a, m.tryMerge)
 }
 
-// Land carries out work.OpLand. It leaves the base branch's queue locked, until LeaveQueue.
+// Land carries out work.OpLand. Unless the merge lands, it leaves the base branch's queue locked, until LeaveQueue.
 func (m *Merger) Land(ctx context.Context, a *work.Assignment) *work.MergeResult {
 	return m.runStage(ctx, a, m.land)
 }
@@ -159,6 +159,7 @@ func (m *Merger) land(ctx context.Context, b merge.Branch, a *work.Assignment, r
 	if err != nil || !landing.Landed {
 		return err
 	}
+	m.LeaveQueue()
 	// The merge has landed, so failing to remove the workspace is not an error.
 	if m.Tree.Origin.LinkedRecord != "" {
 		r.Kept = b.UnmergedWork(m.Reporting, m.Tree)
