@@ -68,16 +68,16 @@ func (o ordinary) branch() string {
 	return ""
 }
 
-// find resolves HEAD or a branch's full ref, and knows when there is no MERGE_HEAD. The id is "" if the ref does not exist.
+// find resolves HEAD or a full ref, and knows when there is no MERGE_HEAD. The id is "" if the ref does not exist.
 func (o ordinary) find(name string) (id string, certain bool) {
-	switch branch, isBranch := strings.CutPrefix(name, Heads); {
+	switch {
 	case name == "HEAD" && o.branch() == "":
 		return o.head, true
 	case name == "HEAD":
 		return o.find(Heads + o.branch())
 	case name == "MERGE_HEAD":
 		return "", !paths.Exists(o.folder() + "/" + name)
-	case !isBranch || !isSimpleBranch(branch):
+	case !strings.HasPrefix(name, "refs/") || !isSimpleBranch(name):
 		return "", false
 	}
 	// The loose ref comes first. It takes precedence, and `git pack-refs` deletes it only after packed-refs has it.

@@ -32,7 +32,8 @@ func answers(t *testing.T, r Repo) string {
 	main, _ := r.Main(ctx)
 	head, _ := r.Find(ctx, "HEAD")
 	merging, _ := r.Find(ctx, "MERGE_HEAD")
-	all := []any{folders, main.Dir, head, merging, r.Branch(ctx)}
+	tag, _ := r.Find(ctx, "refs/tags/b")
+	all := []any{folders, main.Dir, head, merging, tag, r.Branch(ctx)}
 	for _, branch := range []string{"main", "a/b", "b", "missing"} {
 		tip, _ := r.Tip(ctx, branch)
 		all = append(all, tip)
@@ -42,18 +43,18 @@ func answers(t *testing.T, r Repo) string {
 
 func TestReadingARepositoryAgreesWithGit(t *testing.T) {
 	for script, needsNoGit := range map[string]bool{
-		"git branch a/b HEAD^; git tag b":                               true,
-		"git branch a/b HEAD^; git pack-refs --all; git reset -q HEAD^": true,
-		"git checkout -q --detach HEAD^":                                true,
-		"git checkout -q --orphan b":                                    true,
-		"git checkout -qb 'é+1'":                                        false,
-		"git symbolic-ref refs/heads/b refs/heads/main":                 false,
-		"git rev-parse HEAD^ >.git/MERGE_HEAD":                          false,
-		"ln -sf refs/heads/main .git/HEAD":                              false,
-		"mv .git elsewhere; echo gitdir: elsewhere >.git":               false,
-		"git config core.bare true":                                     false,
-		"git config core.worktree ../sub":                               false,
-		": sha256":                                                      false,
+		"git branch a/b HEAD^; git tag b":                                               true,
+		"git branch a/b HEAD^; git tag -m b b; git pack-refs --all; git reset -q HEAD^": true,
+		"git checkout -q --detach HEAD^":                                                true,
+		"git checkout -q --orphan b":                                                    true,
+		"git checkout -qb 'é+1'":                                                        false,
+		"git symbolic-ref refs/heads/b refs/heads/main":                                 false,
+		"git rev-parse HEAD^ >.git/MERGE_HEAD":                                          false,
+		"ln -sf refs/heads/main .git/HEAD":                                              false,
+		"mv .git elsewhere; echo gitdir: elsewhere >.git":                               false,
+		"git config core.bare true":                                                     false,
+		"git config core.worktree ../sub":                                               false,
+		": sha256":                                                                      false,
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/turnlog/turnlog/commands/runner/launch"
 	"github.com/turnlog/turnlog/commands/runner/paths"
 )
 
@@ -20,6 +21,9 @@ type Remote struct {
 	Name string
 	// address, if it is set, is read in place of the address that the remote fetches from.
 	address string
+	// Contact says how git is launched to contact the remote. Repo's own policy is only for commands that run no other
+	// program, such as reading the settings.
+	Contact launch.Policy
 }
 
 // RemoteName returns the current branch's remote, or else origin, or else the first remote. It returns "" if there is none.
@@ -114,7 +118,7 @@ func (r Remote) contact(ctx context.Context, limit time.Duration, args ...string
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	// The variables turn off graphical prompts, and keep the messages in the language in which they are recognized.
-	repo := r.Repo.With("SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS=", "GCM_INTERACTIVE=never", "LANGUAGE=en", "LC_ALL=C")
+	repo := In(r.Repo.Dir, r.Contact).With("SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS=", "GCM_INTERACTIVE=never", "LANGUAGE=en", "LC_ALL=C")
 	repo.Policy = repo.Policy.WithGitConfig("remote."+r.Name+".mirror", "false").WithGitConfig("advice.pushUpdateRejected", "false")
 	repo.detached = true
 	out, err := repo.Text(limited, args...)

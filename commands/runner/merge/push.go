@@ -113,6 +113,9 @@ func (p *Proposal) commit(ctx context.Context, snapshot, message string, secrets
 
 // treeAndParents returns "" if the user's repository has no such commit.
 func (p *Proposal) treeAndParents(ctx context.Context, commit string) string {
+	if commit == "" {
+		return ""
+	}
 	text, err := p.UserRepo().Text(ctx, "rev-parse", commit+"^{tree}", commit+"^@")
 	if err != nil {
 		return ""
@@ -128,7 +131,11 @@ func (p *Proposal) mergedBase(ctx context.Context) string {
 		if name == "" || base == "" {
 			continue
 		}
-		shared, _ := p.Git().Text(ctx, "merge-base", name, base) // it fails if the name does not exist
+		commit, _ := p.Git().Find(ctx, name)
+		if commit == "" || commit == p.onto() {
+			continue
+		}
+		shared, _ := p.Git().Text(ctx, "merge-base", commit, base)
 		if shared != "" && !p.contains(ctx, p.onto(), shared) && p.contains(ctx, base, shared) {
 			return shared
 		}

@@ -69,7 +69,7 @@ func (r *Resolver) Follow(name string, visit func(path string, isLink bool)) str
 	resolved := "/"
 	rest := strings.Split(name, "/")
 	for links := 0; len(rest) > 0; {
-		next := filepath.Join(resolved, rest[0])
+		next := step(resolved, rest[0])
 		rest = rest[1:]
 		// The targets of the symlinks in /proc depend on the process that reads them.
 		if next == "/proc" {
@@ -92,6 +92,14 @@ func (r *Resolver) Follow(name string, visit func(path string, isLink bool)) str
 		rest = append(strings.Split(found.target, "/"), rest...)
 	}
 	return resolved
+}
+
+// step is filepath.Join for a clean folder and one name. It is much faster, and each start of a sandbox takes thousands of steps.
+func step(folder, name string) string {
+	if folder == "/" || name == "" || name == "." || name == ".." {
+		return filepath.Join(folder, name)
+	}
+	return folder + "/" + name
 }
 
 // Follow calls Resolver.Follow on a new Resolver.

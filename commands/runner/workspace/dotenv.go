@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -44,14 +45,19 @@ func (t *Tree) LearnDotEnv(first bool, changed int64) (entries []string, _ int64
 	}
 	var rels []string
 	_, err := t.Store.LoadNote(envFilesNote, &rels)
-	for _, top := range tops {
+	found := make([][]string, len(tops))
+	var searches sync.WaitGroup
+	for i, top := range tops {
 		if first {
-			rels = append(rels, envfiles.Find(top, "", func(path string) bool { return !slices.Contains(t.Private, path) })...)
+			searches.Go(func() {
+				found[i] = envfiles.Find(top, "", func(path string) bool { return !slices.Contains(t.Private, path) })
+			})
 		} else {
-			rels = append(rels, envfiles.Find(top, sub, nil)...)
+			found[i] = envfiles.Find(top, sub, nil)
 		}
 	}
-	rels = sortedSet(rels)
+	searches.Wait()
+	rels = sortedSet(append(rels, slices.Concat(found...)...))
 	if first && len(rels) > 0 {
 		err = t.Store.SaveNote(envFilesNote, rels)
 	}

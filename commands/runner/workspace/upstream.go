@@ -34,12 +34,12 @@ type Upstream struct {
 // UserRemote returns the remote of the user's repository that the work is pushed to. The first call chooses it.
 func (t *Tree) UserRemote(ctx context.Context) (remote git.Remote, err error) {
 	u := &t.Origin.Upstream
-	users := git.In(t.Origin.Checkout, t.RemotePolicy)
+	users := t.UserRepo()
 	if u.Remote == "" {
 		remote, err = users.DefaultRemote(ctx)
 		u.Remote = remote.Name
 	}
-	return git.Remote{Repo: users, Name: u.Remote}, err
+	return git.Remote{Repo: users, Name: u.Remote, Contact: t.RemotePolicy}, err
 }
 
 // StartingBranch returns the name, on the remote, of the branch that the work started from. The remote may not have it.
@@ -88,5 +88,9 @@ func (t *Tree) fetchStart(ctx context.Context, branch string) (string, error) {
 
 // ShowRemoteBranch sets the workspace's own remote-tracking ref of a branch, so that the agent can compare with it or merge it.
 func (t *Tree) ShowRemoteBranch(ctx context.Context, branch, tip string) error {
-	return t.Git().Do(ctx, "update-ref", "refs/remotes/"+t.Origin.Upstream.Remote+"/"+branch, tip)
+	ref := "refs/remotes/" + t.Origin.Upstream.Remote + "/" + branch
+	if now, _ := t.Git().Find(ctx, ref); now == tip {
+		return nil
+	}
+	return t.Git().Do(ctx, "update-ref", ref, tip)
 }
