@@ -91,6 +91,16 @@ tasks:
       - '{{.E2E}} -bench "Fleet|Keepers|FullLoad" -benchtime 1x'
       - go test ./eventstore/blob -run '^$' -bench .
       - task: bench:sandbox
+      - task: bench:run
+
+  bench:run:
+    desc: Time a whole run of Claude Code, plans of features, and the commands that write files
+    deps: [agents]
+    env: {CGO_ENABLED: 0}
+    cmds:
+      - unshare -rn sh -c "ip link set lo up && go test ./fixtures/drivers -tags grpcnotrace -run '^$' -bench WholeRun -benchtime 7x"
+      - go test ./fixtures/e2e -tags grpcnotrace -timeout 1h -run '^$' -bench Features -benchtime 3x
+      - go test ./fixtures/e2e -tags grpcnotrace -timeout 1h -run '^$' -bench Writing -benchtime 1x
 
   bench:sandbox:
     desc: Run the sandbox's benchmarks beside srt and bubblewrap, in a network namespace with only loopback
