@@ -2,7 +2,6 @@ package strict
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 
@@ -172,7 +171,4 @@ func conditionsIn(file *syntax.File) map[*syntax.Stmt]bool {
 	return found
 }
 
-func isSearch(s *syntax.Stmt) bool {
-	call, ok := s.Cmd.(*syntax.CallExpr)
-	return ok && len(call.Args) > 0 && slices.Contains([]string{"grep", "egrep", "fgrep", "rg"}, path.Base(call.Args[0].Lit()))
-}
+func isSearch(s *syntax.Stmt) bool { return calls(s, "grep", "egrep", "fgrep", "rg") }

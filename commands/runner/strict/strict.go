@@ -1,4 +1,4 @@
-// Package strict rewrites a shell script so that it fails if any top-level statement or any stage of a pipe fails.
+// Package strict rewrites a shell script so that it fails if any statement or any stage of a pipe fails.
 //
 // The shell's own options cannot do that: `set -e` misses `a && b` and `! a`, not every /bin/sh has pipefail, and
 // pipefail makes `yes | head` fail. The added code is POSIX shell, and keeps the script's line numbers.
@@ -7,22 +7,24 @@ package strict
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Rewrite returns the script to pass to `sh -c`. The rewritten script exits at the first top-level statement that
-// fails, with that statement's exit code, unless the next statement uses `$?` for more than printing it. A script that
-// cannot be parsed is only prefixed with `set -e`, so that the shell reports the syntax error.
+// Rewrite returns the script to pass to `sh -c`. The rewritten script exits at the first statement that fails, with
+// that statement's exit code, unless the next statement uses `$?` for more than printing it. Conditions and functions
+// are left as they are. A script that cannot be parsed is only prefixed with `set -e`, so that the shell reports the
+// syntax error.
 func Rewrite(text string) string {
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	file, err := parse(text)
 	if err != nil {
 		return "set -e; " + text
 	}
-	var r rewriter
+	r := rewriter{text: text}
 	r.checkEach(file.Stmts)
 	var functions string
 	if len(r.insertions) > 0 {
@@ -35,15 +37,15 @@ func Rewrite(text string) string {
 			r.watchPipe(stages, fds)
 		}
 	}
-	return oneLine(functions) + r.apply(text)
+	return oneLine(functions) + r.apply()
 }
 
 // checkEach inserts a check after each statement of a list, so that the list stops at its first failure. It does the
-// same inside the groups and subshells whose failure would fail the statement.
+// same inside the groups, branches and loops whose failure would fail the statement.
 func (r *rewriter) checkEach(list []*syntax.Stmt) {
 	for i, s := range list {
-		if i > 0 && !testsStatus(s) {
-			r.insert(s.Pos(), fmt.Sprintf("turnlog_after_line $? %d; ", list[i-1].Pos().Line()))
+		if i > 0 && !testsStatus(s) && !steersLoop(list[i-1]) {
+			r.insert(s.Pos(), checkAfter(list[i-1]))
 		}
 		// Leave the groups alone if the next statement tests `$?`, because an exit in a group would end the shell
 		// before that.
@@ -63,19 +65,67 @@ func (r *rewriter) checkGroupsIn(s *syntax.Stmt) {
 	case *syntax.Subshell:
 		r.checkEach(cmd.Stmts)
 	case *syntax.BinaryCmd:
-		if cmd.Op == syntax.AndStmt {
+		if cmd.Op != syntax.OrStmt {
 			r.checkGroupsIn(cmd.X)
 			r.checkGroupsIn(cmd.Y)
 		}
+	case *syntax.IfClause:
+		for branch := cmd; branch != nil; branch = branch.Else {
+			r.checkEach(branch.Then)
+		}
+	case *syntax.CaseClause:
+		for _, item := range cmd.Items {
+			r.checkEach(item.Stmts)
+		}
+	case *syntax.ForClause:
+		r.checkLoop(cmd.Do, cmd.DonePos)
+	case *syntax.WhileClause:
+		r.checkLoop(cmd.Do, cmd.DonePos)
 	}
 }
 
-// testsStatus reports whether a statement reads the exit code of the one before it, and does more with it than print it.
-func testsStatus(s *syntax.Stmt) bool {
-	call, isCall := s.Cmd.(*syntax.CallExpr)
-	onlyPrints := isCall && len(call.Args) > 0 && (call.Args[0].Lit() == "echo" || call.Args[0].Lit() == "printf")
-	return readsStatus(s) && !onlyPrints
+// checkLoop is checkEach for the body of a loop. It also checks the last statement, whose exit code the next round
+// would replace. done is the position of the word that ends the loop.
+func (r *rewriter) checkLoop(body []*syntax.Stmt, done syntax.Pos) {
+	r.checkEach(body)
+	if len(body) == 0 || steersLoop(body[len(body)-1]) {
+		return
+	}
+	last := body[len(body)-1]
+	check := checkAfter(last)
+	// The shell needs no separator before that word in `do (a) done`, but it needs one before the check.
+	gap := r.text[min(last.End().Offset(), done.Offset()):done.Offset()]
+	if !last.Semicolon.IsValid() && !strings.ContainsAny(strings.ReplaceAll(gap, "\\\n", ""), "#\n") {
+		check = "; " + check
+	}
+	r.insert(done, check)
 }
+
+func checkAfter(s *syntax.Stmt) string {
+	return fmt.Sprintf("turnlog_after_line $? %d; ", s.Pos().Line())
+}
+
+// steersLoop reports whether a statement is like `a && break` or `a && continue`, where a is only a condition.
+func steersLoop(s *syntax.Stmt) bool {
+	cmd, ok := s.Cmd.(*syntax.BinaryCmd)
+	if !ok || cmd.Op != syntax.AndStmt {
+		return false
+	}
+	last := cmd.Y
+	if group, ok := last.Cmd.(*syntax.Block); ok && len(group.Stmts) > 0 {
+		last = group.Stmts[len(group.Stmts)-1]
+	}
+	return calls(last, "break", "continue")
+}
+
+// calls reports whether a statement is a plain call of one of these commands.
+func calls(s *syntax.Stmt, names ...string) bool {
+	call, ok := s.Cmd.(*syntax.CallExpr)
+	return ok && len(call.Args) > 0 && slices.Contains(names, path.Base(call.Args[0].Lit()))
+}
+
+// testsStatus reports whether a statement reads the exit code of the one before it, and does more with it than print it.
+func testsStatus(s *syntax.Stmt) bool { return readsStatus(s) && !calls(s, "echo", "printf") }
 
 // afterLineFunction defines the check that runs between statements. Its arguments are the exit code and the line of the
 // previous statement.
@@ -138,7 +188,10 @@ func expands(node syntax.Node, parameter string) bool {
 
 // A rewriter collects insertions into a script. It never removes or reformats text, so quotes, comments and
 // here-documents stay exactly as they were written.
-type rewriter struct{ insertions []insertion }
+type rewriter struct {
+	text       string
+	insertions []insertion
+}
 
 type insertion struct {
 	offset uint
@@ -149,15 +202,15 @@ func (r *rewriter) insert(at syntax.Pos, text string) {
 	r.insertions = append(r.insertions, insertion{at.Offset(), text})
 }
 
-// apply returns text with all insertions. Insertions at the same offset keep the order in which they were made.
-func (r *rewriter) apply(text string) string {
+// apply returns the text with all insertions. Insertions at the same offset keep the order in which they were made.
+func (r *rewriter) apply() string {
 	slices.SortStableFunc(r.insertions, func(a, b insertion) int { return cmp.Compare(a.offset, b.offset) })
 	var out strings.Builder
 	var copied uint
 	for _, in := range r.insertions {
-		out.WriteString(text[copied:in.offset])
+		out.WriteString(r.text[copied:in.offset])
 		out.WriteString(in.text)
 		copied = in.offset
 	}
-	return out.String() + text[copied:]
+	return out.String() + r.text[copied:]
 }
