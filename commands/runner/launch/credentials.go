@@ -115,11 +115,12 @@ func readableHomes(home string) []string {
 
 // isWithheld reports whether a variable is kept from a sandbox by default, because it looks like a secret or points
 // outside.
-func isWithheld(name, value string) bool {
+func isWithheld(name, value string) bool { return isSecretVariable(name, value) || leadsOutside(name) }
+
+func isSecretVariable(name, value string) bool {
 	_, holdsToken := secret.Redactor{}.Find(value)
 	// GIT_CONFIG_KEY_n only looks like a secret's name, and git rejects its numbered settings if a key is missing.
-	isSecret := secret.IsName(name) && !strings.HasPrefix(name, "GIT_CONFIG_") || holdsToken
-	return isSecret || leadsOutside(name)
+	return secret.IsName(name) && !strings.HasPrefix(name, "GIT_CONFIG_") || holdsToken
 }
 
 // leadsOutside reports whether a variable names a proxy or program that a sandbox could not reach anyway.

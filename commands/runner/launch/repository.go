@@ -138,24 +138,30 @@ func Submodules(gitDir string) (found []string) {
 // configCopies returns the folder that holds the private copies of git's config files. The sandbox can write to it.
 func (s *Sandbox) configCopies() string { return filepath.Join(s.Folder, "git") }
 
-// privateConfig returns the mount that redirects a git config file to a private copy. It renews the copy whenever the
-// real file has changed. A sandbox without a Folder gets the real file, read-only.
+// privateConfig returns the mount that redirects a git config file to a private copy, which has no logins. A sandbox
+// without a Folder gets the real file, read-only.
 func (s *Sandbox) privateConfig(config string) (stage.Mount, error) {
 	if s.Folder == "" {
 		return stage.Mount{Path: config, Kind: stage.ReadOnly}, nil
 	}
-	m := stage.Mount{Path: config, Kind: stage.Redirected, Store: filepath.Join(s.configCopies(), nameFor(config))}
 	content, err := readRegular(config)
 	if err != nil {
-		return m, err
+		return stage.Mount{}, err
 	}
+	return s.redirectToCopy(config, s.configCopies(), []byte(withoutGitLogins(string(content))))
+}
+
+// redirectToCopy returns the mount that redirects a file to a copy in folder. It writes the copy whenever content has
+// changed, and otherwise keeps what the sandbox has written to it.
+func (s *Sandbox) redirectToCopy(path, folder string, content []byte) (stage.Mount, error) {
+	m := stage.Mount{Path: path, Kind: stage.Redirected, Store: filepath.Join(folder, nameFor(path))}
 	sum := sha256.Sum256(content)
-	sumFile := s.storeOf(config)
+	sumFile := s.storeOf(m.Store)
 	if known, _ := os.ReadFile(sumFile); bytes.Equal(known, sum[:]) && paths.Exists(m.Store) {
 		_ = os.Remove(m.Store + ".lock") // a killed git may have left its lock file
 		return m, nil
 	}
-	return m, errors.Join(os.MkdirAll(s.configCopies(), 0o700), os.MkdirAll(filepath.Dir(sumFile), 0o700),
+	return m, errors.Join(os.MkdirAll(folder, 0o700), os.MkdirAll(filepath.Dir(sumFile), 0o700),
 		jsonfile.Replace(m.Store, content, 0o600), os.WriteFile(sumFile, sum[:], 0o600))
 }
 
@@ -191,7 +197,8 @@ func (s *Sandbox) BeginApprovedWrite(path string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return overwrite(private, content)
+	// A copy of the config now has its logins. Without the copy's checksum, the next program gets a new one.
+	return errors.Join(os.RemoveAll(s.storeOf(private)), overwrite(private, content))
 }
 
 // HasPrivateChange reports whether a path has a private copy that differs from the real file.

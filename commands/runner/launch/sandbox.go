@@ -128,7 +128,7 @@ func (p Policy) planMounts(plan *stage.Plan) error {
 	}
 	// The sandbox has its own /dev, which contains no disks to hide.
 	plan.Mounts = slices.DeleteFunc(plan.Mounts, func(m stage.Mount) bool { return m.Kind == stage.Hidden && filepath.Dir(m.Path) == "/dev" })
-	if err := cmp.Or(s.guardRepository(plan), s.Agent.makeMountPoint(s.Layers)); err != nil {
+	if err := cmp.Or(s.guardRepository(plan), p.redactSettings(plan), s.Agent.makeMountPoint(s.Layers)); err != nil {
 		return fmt.Errorf("cannot set up the sandbox: %w", err)
 	}
 	return nil

@@ -41,7 +41,7 @@ func redirectPushes(p launch.Policy, remotes map[string]launch.Remote) launch.Po
 			key = "insteadOf" // git does not apply pushInsteadOf to a pushurl
 		}
 		for _, address := range remote.PushedTo() {
-			p = p.WithGitConfig("url."+request.Scheme+"::"+name+"."+key, address)
+			p = p.WithGitConfig("url."+request.Scheme+"::"+name+"."+key, p.Sandbox.SeenAddress(address))
 		}
 	}
 	return p
