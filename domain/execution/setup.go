@@ -93,6 +93,10 @@ func (d settler) prepare(duty *spec.Duty) bool {
 		d.emit(&work.SetupFailed{Phase: ready.Failure.Phase, Code: CodeSetup, Message: texts.Cut(ready.Failure.Message, texts.MaxSummary)})
 		return false
 	}
+	if ready.Unprovisioned && ready.Obstacle != nil {
+		d.park(*ready.Obstacle)
+		return false
+	}
 	if ready.Unprovisioned {
 		d.acquireLease()
 		d.emit(&Provisioning{})

@@ -105,9 +105,23 @@ func (r Repo) Run(ctx context.Context, in io.Reader, out io.Writer, args ...stri
 	err = r.Policy.With(environment...).Run(cmd)
 	// A shared SSH connection or a credential cache may outlive git, and keep its stderr open.
 	if err != nil && (!r.detached || !errors.Is(err, exec.ErrWaitDelay)) {
+		if ranOutOfSpace(r.Dir, stderr.String()) {
+			err = fmt.Errorf("%w: %w", err, syscall.ENOSPC) // callers wait for space, as after their own writes
+		}
 		return &commandError{args[0], err, strings.TrimSpace(stderr.String())}
 	}
 	return nil
+}
+
+// ranOutOfSpace reports whether a git that has failed in dir found this machine's disk full. Git does not always say so.
+func ranOutOfSpace(dir, stderr string) bool {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail == 0 {
+		return true
+	}
+	return slices.ContainsFunc(strings.Split(stderr, "\n"), func(line string) bool {
+		return strings.Contains(line, "No space left on device") && !strings.HasPrefix(line, "remote:")
+	})
 }
 
 type commandError struct {

@@ -63,7 +63,7 @@ func (p *Preparer) Run(ctx context.Context, a *work.Assignment) *work.Readiness 
 	}
 	isNew := !kind.Ready()
 	if a.Operation == work.OpPrepare && (isNew || p.needsSetup(a)) {
-		return &work.Readiness{Unprovisioned: true}
+		return &work.Readiness{Unprovisioned: true, Obstacle: p.diskObstacle()}
 	}
 	ready := p.prepareWorkspace(ctx, a, kind)
 	// Nobody has worked in a new workspace that failed, and the log does not name it, so nothing else would remove it.
@@ -153,9 +153,7 @@ func (p *Preparer) Readiness() *work.Readiness {
 	if p.Spec.Workspace.IsZero() && p.Agents.HasProgram() {
 		ready.Folder = paths.Real(p.Tree.Dir)
 	}
-	if p.Disk.IsFull() {
-		ready.Obstacle = &work.Barrier{Kind: work.BarrierDisk, Dir: filepath.Dir(p.Folders.Spool)}
-	}
+	ready.Obstacle = p.diskObstacle()
 	err := retry.OnShortage(p.Claiming, p.Log, func() (err error) {
 		ready.Agents, err = p.Agents.Identify()
 		return err
@@ -164,6 +162,14 @@ func (p *Preparer) Readiness() *work.Readiness {
 		ready.Failure = p.Failed(work.PhaseResolveAgent, err).Failure
 	}
 	return ready
+}
+
+// diskObstacle returns the barrier to wait on while the disk is too full to start work, or nil.
+func (p *Preparer) diskObstacle() *work.Barrier {
+	if !p.Disk.IsFull() {
+		return nil
+	}
+	return &work.Barrier{Kind: work.BarrierDisk, Dir: filepath.Dir(p.Folders.Spool)}
 }
 
 // Failed returns a Readiness that fails the execution in this phase.
