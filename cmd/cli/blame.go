@@ -100,5 +100,8 @@ func describeTurn(t blame.Item) string {
 			fmt.Fprintf(&out, "  %-9s %s\n", row[0], strings.Join(strings.Fields(row[1]), " "))
 		}
 	}
+	if t.InPlace {
+		out.WriteString("  This turn ran in your own folder, so what a person wrote there meanwhile is credited to it too.\n")
+	}
 	return out.String()
 }

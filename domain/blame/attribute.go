@@ -207,7 +207,7 @@ func (a *attribution) addSources(works []Contribution) {
 
 func (s *source) item(isSuperseded bool) Item {
 	w := s.work
-	item := Item{Execution: w.Execution, Turn: s.Turn, Agent: s.Agent, Model: s.Model, Goal: w.Goal, Approvers: s.Approvers, Unverified: w.Unverified}
+	item := Item{Execution: w.Execution, Turn: s.Turn, Agent: s.Agent, Model: s.Model, Goal: w.Goal, Approvers: s.Approvers, Unverified: w.Unverified, InPlace: w.InPlace}
 	if isSuperseded {
 		item.Unverified = cmp.Or(w.Unverified, "superseded")
 	} else if w.Verified {

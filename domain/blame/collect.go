@@ -205,6 +205,7 @@ func (c *Collector) Contribution() Contribution {
 	w := c.work
 	w.Execution, w.Goal, w.Place = view.ID, texts.Cut(view.Goal, maxGoal), c.touches.place
 	w.Verified = view.Verified
+	w.InPlace = !w.Attached && c.state.Spec().Workspace.Kind() == spec.InPlace
 	switch {
 	case w.Attached:
 		w.Unverified = "attached"

@@ -32,6 +32,7 @@ type Contribution struct {
 	Goal      string `json:"goal"`
 	Place
 	Attached   bool     `json:"attached,omitzero"`
+	InPlace    bool     `json:"in_place,omitzero" doc:"The agent worked in the user's own folder"`
 	Verified   bool     `json:"verified"`
 	Unverified string   `json:"unverified,omitempty"`
 	Checks     []string `json:"checks,omitempty" doc:"Those that have passed since its last turn"`
@@ -93,5 +94,6 @@ type Item struct {
 	Unverified string   `json:"unverified,omitempty" doc:"The execution's reason or status; attached; or superseded, if a later turn removed lines of this turn that the file has"`
 	Checks     []string `json:"checks,omitempty" doc:"The checks that verified it"`
 	Approvers  []string `json:"approvers" doc:"Who approved a tool call of that turn, signed off on the work, or accepted it"`
+	InPlace    bool     `json:"in_place,omitzero" doc:"The turn ran in the user's own folder, so a person may have written the line during it"`
 	Commit     string   `json:"commit,omitempty" doc:"The commit that added the line. Left out if it is not committed"`
 }
