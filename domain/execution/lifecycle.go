@@ -188,6 +188,9 @@ func (e *Resumed) apply(s *State, m event.Meta) {
 	s.owner = e.Owner
 	s.acceptUnknownCost()
 	s.acceptUnknownTokens()
+	if s.step == len(s.spec.Steps) {
+		s.notePauseAtEnd()
+	}
 	s.outdateOffers(m.Version) // a runner that reported during the pause has left
 }
 

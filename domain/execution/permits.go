@@ -38,7 +38,8 @@ func (s *State) Permits(m event.Meta, data event.Data) error {
 	case *TurnFailed, *TurnSuspended, *TurnInterrupted, *TurnAborted:
 		return firstBroken(rule{s.runs(work.OpTurn), "no turn is running"})
 	case *GateStarted:
-		return cmp.Or(s.permitsWork(e.Step), firstBroken(rule{e.Kind == GateCI || work.Operation(e.Kind).IsLeased(), "there is no such operation"}))
+		isLastLook := e.Kind == string(work.OpLook) && s.current().Name == e.Step // it may follow the last step's verdict
+		return cmp.Or(s.permitsWork(s.isAt(e.Step) || isLastLook), firstBroken(rule{e.Kind == GateCI || work.Operation(e.Kind).IsLeased(), "there is no such operation"}))
 	case *BaselineChecked:
 		return firstBroken(rule{s.runs(work.OpBaseline) && !s.worked, "no check was running before the first turn"})
 	case *WorkspaceChanged:
@@ -130,7 +131,7 @@ func (s *State) runs(kind work.Operation) bool { return s.running != nil && s.ru
 
 func (s *State) isAt(step string) bool { return s.step < len(s.spec.Steps) && s.current().Name == step }
 
-func (s *State) permitsWork(step string) error {
+func (s *State) permitsWork(isAtStep bool) error {
 	return firstBroken(
 		rule{s.source == nil, "Turnlog runs nothing for an attached execution"},
 		rule{s.ended == nil && !s.canceled && s.fatal == nil, "the execution is over"},
@@ -138,7 +139,7 @@ func (s *State) permitsWork(step string) error {
 		rule{s.admitted(), "its plan has not admitted it"},
 		rule{s.leased, "no runner holds the lease"},
 		rule{s.running == nil, "a turn or check is still running"},
-		rule{s.isAt(step), "that is not the current step"})
+		rule{isAtStep, "that is not the current step"})
 }
 
 func (s *State) permitsLaunch(e *TurnStarted, inOrder bool) error {
@@ -155,7 +156,7 @@ func (s *State) permitsLaunch(e *TurnStarted, inOrder bool) error {
 		rule{s.activeJob == nil && (s.doubtReason == "" || s.resend), "its job may be running already"}); err != nil {
 		return err
 	}
-	return s.permitsWork(e.Step)
+	return s.permitsWork(s.isAt(e.Step))
 }
 
 func (s *State) permitsVerdict(e *GateEvaluated) error {

@@ -87,6 +87,8 @@ func (d settler) move() bool {
 		return d.awaitPlan("a place among its active tasks")
 	case d.step == len(d.spec.Steps) && d.finishDue():
 		return d.requestFinish()
+	case d.step == len(d.spec.Steps) && d.lastLookDue():
+		return d.startEvidence(string(work.OpLook))
 	case d.step == len(d.spec.Steps):
 		why := d.unverified()
 		return d.end(Ended{Status: StatusDone, Verified: why == "", Unverified: why})

@@ -29,7 +29,10 @@ type standingEvidence struct {
 	signals  []*SignalReceived
 	// isOutdated is true if the files have changed since. The work is then not verified.
 	isOutdated bool
-	restarts   int
+	// wasPausedAtEnd is true if the execution was resumed with all steps met. Somebody may have edited the files
+	// in that pause, and no later operation would see it.
+	wasPausedAtEnd bool
+	restarts       int
 }
 
 // verification is the part that keeps the evidence from which the work is judged verified.
@@ -40,6 +43,8 @@ type verification struct {
 func (v *verification) clearStandingEvidence()            { v.standing = standingEvidence{} }
 func (v *verification) setEvidenceOutdated(outdated bool) { v.standing.isOutdated = outdated }
 func (v *verification) resetRestarts()                    { v.standing.restarts = 0 }
+
+func (v *verification) notePauseAtEnd() { v.standing.wasPausedAtEnd = true }
 
 func (v *verification) noteVerdict(e *GateEvaluated) {
 	v.standing.findings = withVerdict(v.standing.findings, e)
@@ -106,15 +111,23 @@ func (d *decision) resultMayHaveChanged() bool {
 	return d.filesMayHaveChanged() && !d.spec.Workspace.Kind().HasCheckout()
 }
 
+// lastLookDue reports whether a new snapshot is needed before work that has met all steps may end as verified.
+func (d *decision) lastLookDue() bool {
+	return d.standing.wasPausedAtEnd && d.resultMayHaveChanged() && d.unverified() == ""
+}
+
 // recordLook records an OpLook that has found no change, and lets settle evaluate the evidence that waited for
 // it. An interrupted look proves nothing.
 func (d *decision) recordLook(r *work.CheckResult) {
 	d.looked = !r.Interrupted
+	isLast := d.step == len(d.spec.Steps)
 	switch {
-	case r.Interrupted || d.canceled || d.dueEvidence() == nil:
+	case r.Interrupted || d.canceled || !isLast && d.dueEvidence() == nil:
 		d.emit(&LeaseReleased{})
 	case r.Objection != "":
 		d.emit(&work.SetupFailed{Phase: work.PhaseGate, Code: CodeSetup, Message: texts.Cut(r.Objection, texts.MaxSummary)})
+	case isLast:
+		d.emit(&LeaseReleased{})
 	default:
 		d.filesUnchanged = true
 	}

@@ -113,7 +113,6 @@ type trial struct {
 	failed                             map[string]bool // by check and files
 	signals                            int
 	waived, agentChanged, greenAtStart bool
-	editedInAPause                     bool
 	timesVerified                      int
 }
 
@@ -172,7 +171,6 @@ func (w *trial) move() {
 	switch {
 	case w.percent(8) && v.Phase != work.PhaseDelivery:
 		w.files = w.edited()
-		w.editedInAPause = w.editedInAPause || v.Status == StatusPaused
 	case w.percent(6) || v.Over() || v.Status == StatusPaused:
 		w.steer()
 	case w.s.state.Need().Pool != "":
@@ -289,7 +287,7 @@ func (w *trial) work() {
 
 // look takes the snapshot with which a task begins.
 func (w *trial) look(a *work.Assignment) *work.Look {
-	w.seen, w.editedInAPause = w.files, false
+	w.seen = w.files
 	if a.Snapshot == w.files.String() {
 		return nil
 	}
@@ -412,7 +410,7 @@ func (w *trial) judge(v Summary) (flaw string) {
 		return "it has no gate, or one was waived"
 	case w.signals < needs(GateSignal):
 		return "its signal was never sent"
-	case stored.Workspace.Kind() == spec.InPlace && w.files != final && !w.editedInAPause:
+	case stored.Workspace.Kind() == spec.InPlace && w.files != final:
 		return fmt.Sprintf("the files have been edited from %s to %s while its gate waited", final, w.files)
 	case needs(GateCheck) > 0 && final.skipped && final.code == broken && !w.guard.skipped && !isApproved:
 		return "its tests are skipped, and nobody has approved that"

@@ -133,6 +133,15 @@ func TestEditsWhileAGateWaitsStartItOver(t *testing.T) {
 	})
 }
 
+func TestAnEditInAPauseAfterTheLastVerdictStartsTheGateOver(t *testing.T) {
+	resumed := func() *scenario {
+		return gated(t, "check: make").leaves("work").when(Pause{}).passes(1).when(Resume{By: alice}).claims()
+	}
+	resumed().finds(work.OpLook, "work").verified(true)
+	resumed().finds(work.OpLook, "edited").then("workspace.changed gate.started").checkExits(1).told("build", "check")
+	resumed().reports(work.OpLook, func(r *work.Report) { r.Check = &work.CheckResult{Objection: "the disk is full"} }).failedWith(CodeSetup)
+}
+
 func TestALookThatFailsPassesNothing(t *testing.T) {
 	looks := func(result work.CheckResult) *scenario {
 		return gated(t, "signoff: true").leaves("work").after(time.Hour).decides("e.1", ActionApprove).claims().
