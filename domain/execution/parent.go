@@ -97,6 +97,9 @@ type News struct {
 	Unpriced bool
 	// InDoubt is true if it is unknown whether the execution's job has run.
 	InDoubt bool
+	// NotApplied says why the result of work that is done has not reached the user's checkout or its branch.
+	NotApplied string
+
 	Session work.Session
 	Answer  texts.Output
 }
@@ -109,6 +112,7 @@ func (s *State) News() *News {
 	return &News{
 		Execution: s.spec.ID, Parent: s.parent, Version: s.newsAt, Run: s.run, End: s.ended, CostUSD: s.used.CostUSD,
 		Estimated: s.used.Estimated, Unpriced: s.costUnknown, InDoubt: s.doubtReason != "", Session: s.sessions[s.sessionKey()], Answer: s.lastAnswer,
+		NotApplied: s.notAppliedReason,
 	}
 }
 

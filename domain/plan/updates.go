@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	"github.com/turnlog/turnlog/domain/event"
@@ -31,6 +32,8 @@ type TaskEnded struct {
 	Error      *execution.Failure `json:"error,omitzero"`
 	Retry      bool               `json:"retry,omitzero"`
 	Unpriced   bool               `json:"unpriced,omitzero"`
+	// NotApplied says why the result of a task that is done was not applied.
+	NotApplied string `json:"not_applied,omitempty"`
 	// Session is the agent session in which the execution ran. It is set only for the orchestrator.
 	Session *work.Session `json:"agent_session,omitzero"`
 	// KeepSession says that the orchestrator's next turn resumes Session.
@@ -79,6 +82,8 @@ func (e *TaskEnded) apply(s *State, _ event.Meta) {
 		}
 		if e.Status == TaskCanceled {
 			t.note = "its execution was canceled"
+		} else if e.NotApplied != "" {
+			t.note = "its result was left for `turnlog apply " + e.Execution + "`: " + e.NotApplied
 		}
 	})
 	if e.Unpriced {
@@ -129,7 +134,9 @@ func (c RecordUpdate) decide(d *decision) error {
 	}
 	switch {
 	case c.End != nil:
-		d.emit(d.taskEnded(t, update, &c.News))
+		ended := d.taskEnded(t, update, &c.News)
+		d.emit(ended)
+		d.pauseUntilApplied(ended)
 		if t.isOrchestrator() && !d.canceled {
 			d.handleAnswer(&c.News, c.Proposal)
 		}
@@ -141,11 +148,18 @@ func (c RecordUpdate) decide(d *decision) error {
 	return nil
 }
 
+// pauseUntilApplied pauses the plan if other tasks need a result that was not applied, since they would start without it.
+func (d *decision) pauseUntilApplied(e *TaskEnded) {
+	if e.NotApplied != "" && len(d.tasks.get(e.Task).dependents) > 0 && !d.paused && !d.canceled {
+		d.emit(&Paused{fmt.Sprintf("other tasks need the result of task %s, which was not applied: %s. Run `turnlog apply %s`, and then resume", e.Task, e.NotApplied, e.Execution)})
+	}
+}
+
 func (d *decision) taskEnded(t *task, update ExecutionUpdate, n *execution.News) *TaskEnded {
 	e := &TaskEnded{ExecutionUpdate: update, Status: Failed, Verified: n.End.Verified, Unverified: n.End.Unverified, Error: n.End.Error, Unpriced: n.Unpriced && d.isCapped(t)}
 	switch status := n.End.Status; status {
 	case execution.StatusDone:
-		e.Status = Done
+		e.Status, e.NotApplied = Done, n.NotApplied
 	case execution.StatusCanceled:
 		// If the job could not be canceled, it may still be running, so the task is interrupted and keeps its locks.
 		e.Status = TaskCanceled

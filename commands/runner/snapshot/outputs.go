@@ -8,7 +8,7 @@ import (
 
 // WithOutputs returns the snapshot `earlier`, with its output files replaced by those of the folder's last snapshot.
 func (f *Folder) WithOutputs(ctx context.Context, earlier string) (string, error) {
-	if len(f.Rules.Outputs) == 0 {
+	if len(f.Rules.Outputs) == 0 || earlier == f.Last() {
 		return earlier, nil
 	}
 	changes, err := f.store.Changes(ctx, earlier, f.Last())

@@ -37,9 +37,8 @@ func (c *Checker) excludeBaselineWrites(before string) error {
 	ctx := c.Reporting
 	after, err := c.Changes.Snapshot(ctx)
 	if err == nil && c.Tree.Origin != nil {
-		if after, err = c.Tree.Files.WithOutputs(ctx, before); err == nil {
-			err = c.Changes.RestoreTo(ctx, after)
-		}
+		err = c.Changes.RestoreExceptOutputs(before)
+		after = c.Tree.Files.Last()
 	}
 	if err != nil || after == before {
 		return err

@@ -7,7 +7,6 @@ package check
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/turnlog/turnlog/commands/runner/retry"
@@ -55,11 +54,15 @@ func (c *Checker) Run(ctx context.Context, a *work.Assignment) *work.CheckResult
 		if err != nil {
 			return err
 		}
-		runErr := c.runRepeatedly(ctx, a, tree, changed.caches, result)
-		if err := cmp.Or(c.noteWrites(a, tree, checked, result), runErr); err != nil {
+		if err := c.Changes.BeforeCheck(a, checked); err != nil {
 			return err
 		}
-		if err := retry.OnShortage(ctx, c.Log, verify); err != nil || !result.Passed() {
+		runErr := c.runRepeatedly(ctx, a, tree, changed.caches, result)
+		err = cmp.Or(c.noteWrites(a, tree, checked, result), runErr)
+		if err == nil {
+			err = retry.OnShortage(ctx, c.Log, verify)
+		}
+		if err := cmp.Or(err, c.Changes.RevertCheckWrites(a, checked)); err != nil || !result.Passed() {
 			return err
 		}
 		result.Guard = withOldGuard
@@ -97,17 +100,7 @@ func (c *Checker) runRepeatedly(ctx context.Context, a *work.Assignment, t *work
 	if err := t.Drop(caches...); err != nil {
 		return err
 	}
-	gate := c.Spec.Steps[a.Step].Gate
-	var env []string
-	for result.Runs = 1; ; result.Runs++ {
-		err := c.Commands.Run(ctx, a, t, gate.Check, gate.Timeout, result, env...)
-		if err != nil || !result.Passed() || result.Runs >= a.Passes {
-			return err
-		}
-		c.Progress(fmt.Sprintf("running the check again: %d of %d", result.Runs+1, a.Passes))
-		// `go test` would only print its cached result. GODEBUG is part of its cache key, and an unknown setting has no other effect.
-		env = []string{fmt.Sprintf("GODEBUG=turnlogrun=%d,%s", time.Now().UnixNano(), c.Commands.Policies.Base.Getenv("GODEBUG"))}
-	}
+	return c.Commands.RunCheck(ctx, a, t, a.Passes, result)
 }
 
 // noteWrites records what the check of the snapshot checked has written. ranIn is the tree that it ran in.

@@ -131,8 +131,7 @@ func (m *Merger) tryMerge(ctx context.Context, b merge.Branch, a *work.Assignmen
 		err = m.Tree.ProvideDependencies(ctx, trial.Tree)
 	}
 	if err == nil {
-		gate := m.Spec.Steps[a.Step].Gate
-		err = m.Commands.Run(ctx, a, trial.Tree, gate.Check, gate.Timeout, r.Check)
+		err = m.Commands.RunCheck(ctx, a, trial.Tree, int(m.Spec.Steps[a.Step].Gate.Repeat), r.Check)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

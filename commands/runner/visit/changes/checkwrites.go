@@ -35,3 +35,25 @@ func (t *Tracker) WithCheckWrites(id string) string {
 	}
 	return id
 }
+
+// revertsCheckWrites reports whether a check's writes are taken back when it ends. In a private workspace they would otherwise be in the
+// next turn's snapshot, and so reach the user's checkout. Any other workspace is itself the result, and keeps them.
+func (t *Tracker) revertsCheckWrites(a *work.Assignment) bool {
+	return a.Strict && t.Tree.Origin != nil && t.Spec.Workspace.Kind().HasCheckout()
+}
+
+// BeforeCheck is called before a check of the snapshot checked runs, so that its writes are taken back even after a crash.
+func (t *Tracker) BeforeCheck(a *work.Assignment, checked string) error {
+	if !t.revertsCheckWrites(a) {
+		return nil
+	}
+	return t.ScheduleRestore(checked)
+}
+
+// RevertCheckWrites takes a check's writes out of a private workspace, except for the spec's outputs. Call it after NoteCheckWrites.
+func (t *Tracker) RevertCheckWrites(a *work.Assignment, checked string) error {
+	if !t.revertsCheckWrites(a) {
+		return nil
+	}
+	return t.RestoreExceptOutputs(checked)
+}

@@ -2,7 +2,7 @@ package changes
 
 import "context"
 
-// Some programs must leave the files of a private workspace as they found them: an install, the baseline check, and a reviewer.
+// Some programs must leave the files of a private workspace as they found them: an install, a check, and a reviewer.
 
 // restoreNoteName names the note that has the snapshot which such a program began with. The note is removed once the files are restored.
 const restoreNoteName = "restore"
@@ -21,6 +21,15 @@ func (t *Tracker) RestoreScheduled(ctx context.Context) error {
 		return err
 	}
 	return t.RestoreTo(ctx, id)
+}
+
+// RestoreExceptOutputs is like RestoreTo, but leaves the spec's outputs as they are now.
+func (t *Tracker) RestoreExceptOutputs(id string) error {
+	target, err := t.Tree.Files.WithOutputs(t.Reporting, id)
+	if err != nil {
+		return err
+	}
+	return t.RestoreTo(t.Reporting, target)
 }
 
 // RestoreTo makes the files match the snapshot id, and drops any scheduled restore. The caller must just have taken a snapshot.

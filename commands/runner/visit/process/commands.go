@@ -99,6 +99,21 @@ func (c *Commands) runOnce(ctx context.Context, a *work.Assignment, t *workspace
 	return nil
 }
 
+// RunCheck runs the check of the assignment's step in t, until it fails or has passed this many times. It runs at least once.
+func (c *Commands) RunCheck(ctx context.Context, a *work.Assignment, t *workspace.Tree, passes int, result *work.CheckResult) error {
+	gate := c.Spec.Steps[a.Step].Gate
+	var env []string
+	for result.Runs = 1; ; result.Runs++ {
+		err := c.Run(ctx, a, t, gate.Check, gate.Timeout, result, env...)
+		if err != nil || !result.Passed() || result.Runs >= passes {
+			return err
+		}
+		c.Progress(fmt.Sprintf("running the check again: %d of %d", result.Runs+1, passes))
+		// `go test` would only print its cached result. GODEBUG is part of its cache key, and an unknown setting has no other effect.
+		env = []string{fmt.Sprintf("GODEBUG=turnlogrun=%d,%s", time.Now().UnixNano(), c.Policies.Base.Getenv("GODEBUG"))}
+	}
+}
+
 // RunToSuccess runs a command that prepares t, with the timeout of a turn. Any exit code but 0 is an error.
 func (c *Commands) RunToSuccess(ctx context.Context, a *work.Assignment, t *workspace.Tree, line spec.CheckCommand) (result work.CheckResult, err error) {
 	err = c.Run(ctx, a, t, line, c.Spec.Budget.TurnTimeout, &result)
