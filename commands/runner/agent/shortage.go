@@ -13,13 +13,17 @@ import (
 // the last error of try. A shortage is not the work's fault, so it must neither spend a turn nor fail an execution.
 func RetryOnShortage(ctx context.Context, try func() error) error {
 	var last error
+	delay := &backoff.ConstantBackOff{}
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		start := time.Now()
 		last = try()
 		if isShortage(last) {
+			// A long attempt, such as copying a repository, fills the disk again each time, so it is repeated seldom.
+			delay.Interval = min(max(250*time.Millisecond, 10*time.Since(start)), time.Minute)
 			return struct{}{}, last
 		}
 		return struct{}{}, nil
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxElapsedTime(0))
+	}, backoff.WithBackOff(delay), backoff.WithMaxElapsedTime(0))
 	return last
 }
 

@@ -105,7 +105,7 @@ func (r Repo) Run(ctx context.Context, in io.Reader, out io.Writer, args ...stri
 	err = r.Policy.With(environment...).Run(cmd)
 	// A shared SSH connection or a credential cache may outlive git, and keep its stderr open.
 	if err != nil && (!r.detached || !errors.Is(err, exec.ErrWaitDelay)) {
-		if ranOutOfSpace(r.Dir, stderr.String()) {
+		if ranOutOfSpace(stderr.String()) {
 			err = fmt.Errorf("%w: %w", err, syscall.ENOSPC) // callers wait for space, as after their own writes
 		}
 		return &commandError{args[0], err, strings.TrimSpace(stderr.String())}
@@ -113,14 +113,12 @@ func (r Repo) Run(ctx context.Context, in io.Reader, out io.Writer, args ...stri
 	return nil
 }
 
-// ranOutOfSpace reports whether a git that has failed in dir found this machine's disk full. Git does not always say so.
-func ranOutOfSpace(dir, stderr string) bool {
-	var disk syscall.Statfs_t
-	if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail == 0 {
-		return true
-	}
+// ranOutOfSpace reports whether git's error output says that this machine's disk is full.
+func ranOutOfSpace(stderr string) bool {
 	return slices.ContainsFunc(strings.Split(stderr, "\n"), func(line string) bool {
-		return strings.Contains(line, "No space left on device") && !strings.HasPrefix(line, "remote:")
+		// A checkout that cannot write a file gives no cause, and has freed the space again by the time it exits.
+		rest, isWrite := strings.CutPrefix(line, "error: unable to write file ")
+		return isWrite && !strings.Contains(rest, ": ") || strings.Contains(line, "No space left on device") && !strings.HasPrefix(line, "remote:")
 	})
 }
 

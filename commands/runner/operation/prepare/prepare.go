@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/turnlog/turnlog/commands/runner/operation/check"
@@ -132,7 +133,11 @@ func (p *Preparer) open(ctx context.Context, a *work.Assignment, kind workspace.
 			return err
 		}
 	}
-	return p.Provisioner.Open(ctx, a, kind)
+	err := p.Provisioner.Open(ctx, a, kind)
+	if errors.Is(err, syscall.ENOSPC) {
+		p.Progress("waiting for disk space to make the workspace")
+	}
+	return err
 }
 
 // verifyNotHidden refuses a workspace if part of the work in it, or in the checkout that it was made from, would be hidden from programs.
