@@ -81,7 +81,8 @@ tasks:
         cmd: TURNLOG_BIN=bin/turnlog fixtures/peers/run
       - '{{.E2E}} -bench "Hook|Console|Parked" -benchtime 200x -count 3'
       - '{{.E2E}} -bench Purge -benchtime 200x'
-      - '{{.E2E}} -bench Blame -benchtime 41x'
+      - '{{.E2E}} -bench "Blame|BenchmarkCommands" -benchtime 41x'
+      - '{{.E2E}} -bench "LongOutput|Year" -benchtime 3x'
       - '{{.E2E}} -bench "Retention|IdleTriggers" -benchtime 1x'
       - '{{.E2E}} -bench Webhooks -benchtime 10000x -count 3'
       - '{{.E2E}} -bench BigLog -count 3'

@@ -124,11 +124,46 @@ func (v *Views) LastEvents(ctx context.Context, f EventFilter) ([]Event, error) 
 	after, before := v.bounds(f)
 	headings, err := v.findHeadings(ctx, f, span{after + 1, before - 1}, backward)
 	slices.Reverse(headings)
-	events := make([]Event, len(headings))
-	for i := 0; i < len(events) && err == nil; i++ {
-		events[i], err = v.read(ctx, headings[i])
+	events := make([]Event, 0, len(headings))
+	if err == nil {
+		_, err = v.readEach(ctx, headings, func(e Event) bool {
+			events = append(events, e)
+			return true
+		})
 	}
 	return events, err
+}
+
+// readEach emits the events of the headings, and reports whether emit has taken them all. Headings that follow each
+// other in one stream are read with one query.
+func (v *Views) readEach(ctx context.Context, headings []heading, emit func(Event) bool) (all bool, _ error) {
+	const longestRun = 32
+	for len(headings) > 0 {
+		first, n := headings[0], 1
+		for n < min(len(headings), longestRun) && headings[n].stream == first.stream && headings[n].version == first.version+int64(n) {
+			n++
+		}
+		stored, err := v.store.ReadStream(ctx, first.stream, first.version, n)
+		if err != nil {
+			return false, err
+		}
+		for i, h := range headings[:n] {
+			entry := eventstore.Entry{Index: h.index, Stream: h.stream, Version: h.version}
+			if i < len(stored) {
+				entry.Record = stored[i]
+			}
+			e := eventOf(entry)
+			if !emit(e) {
+				return false, nil
+			}
+			if e.Type == string(execution.StatusUnreadable) {
+				n = i + 1 // if its record is missing, the later ones have moved up
+				break
+			}
+		}
+		headings = headings[n:]
+	}
+	return true, nil
 }
 
 func (v *Views) read(ctx context.Context, h heading) (Event, error) {
@@ -162,15 +197,10 @@ func (v *Views) lookUp(ctx context.Context, f EventFilter, s span, emit func(Eve
 		if err != nil {
 			return err
 		}
-		for _, h := range headings {
-			if e, err := v.read(ctx, h); err != nil || !emit(e) {
-				return err
-			}
-			s.first = h.index + 1
+		if all, err := v.readEach(ctx, headings, emit); !all || len(headings) < max(1, f.Limit) {
+			return err
 		}
-		if len(headings) < f.Limit {
-			break
-		}
+		s.first = headings[len(headings)-1].index + 1
 	}
 	return nil
 }

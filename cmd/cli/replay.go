@@ -160,8 +160,10 @@ type replayedEvent struct {
 // printReplay fills in r from the subject's timeline, and prints it. at is the value of --at.
 func (a *app) printReplay(ctx context.Context, r *replayOutput, log verify.StreamReader, subject timeline.Subject, at string) (err error) {
 	switch {
-	case subject.IsPlan || at != "":
-		err = a.printWhole(ctx, r, log, subject, at)
+	case subject.IsPlan:
+		err = a.printSelected(r, r.selectPlan(ctx, log, subject, at))
+	case at != "":
+		err = a.printSelected(r, r.selectTurn(ctx, log, subject, at))
 	case a.json:
 		err = a.printPartsAsJSON(ctx, r, log, subject)
 	default:
@@ -173,67 +175,83 @@ func (a *app) printReplay(ctx context.Context, r *replayOutput, log verify.Strea
 	return err
 }
 
-// printWhole reads all of a timeline before it prints.
-func (a *app) printWhole(ctx context.Context, r *replayOutput, log verify.StreamReader, subject timeline.Subject, at string) error {
+// printSelected prints r, unless selecting its events has failed with err.
+func (a *app) printSelected(r *replayOutput, err error) error {
+	if err != nil {
+		return err
+	}
+	var showErr error
+	printErr := a.print(r, func() { showErr = r.show(newScreen(a.stdout), true) })
+	return errors.Join(printErr, showErr)
+}
+
+// setTimeline takes the damage and the last state from a timeline, and reports whether its subject exists.
+func (r *replayOutput) setTimeline(t *timeline.Timeline) bool {
+	r.timeline, r.Damage, r.DamagedExecutions = t, t.Damage, t.DamagedExecutions
+	r.Plan, r.Execution = t.PlanAt(math.MaxInt64), t.Summary()
+	return r.Plan != nil || r.Execution != nil
+}
+
+func (r *replayOutput) damaged() bool { return r.Damage != nil || len(r.DamagedExecutions) > 0 }
+
+// selectPlan fills in r with a plan's events and its state, up to the point that at names, or to the end if it is "".
+func (r *replayOutput) selectPlan(ctx context.Context, log verify.StreamReader, subject timeline.Subject, at string) error {
 	t, err := timeline.Read(ctx, log, subject)
 	if err != nil {
 		return err
 	}
 	lines := t.Lines()
 	if r.setTimeline(t) && at != "" {
-		if lines, err = r.seek(ctx, at); err != nil {
+		point, err := parsePoint(at)
+		if err != nil {
 			return err
 		}
+		r.At = new(t.IndexAt(point))
+		r.Plan = t.PlanAt(*r.At)
+		if r.Plan == nil {
+			return tooEarly(t.ID, at, t.Own[slices.IndexFunc(t.Own, func(l timeline.Line) bool { return l.Record.Type != new(plan.Staged).EventType() })])
+		}
+		lines = slices.DeleteFunc(lines, func(l timeline.Line) bool { return l.Entry.Index > *r.At })
 	}
 	r.setEvents(lines)
-	var showErr error
-	return errors.Join(a.print(r, func() { showErr = r.show(newScreen(a.stdout), true) }), showErr)
+	return nil
 }
 
-// setTimeline takes the damage and the last state from a timeline, and reports whether its subject exists.
-func (r *replayOutput) setTimeline(t *timeline.Timeline) bool {
-	r.timeline, r.Damage, r.DamagedExecutions = t, t.Damage, t.DamagedExecutions
-	return r.setStateAt(math.MaxInt64)
-}
-
-func (r *replayOutput) damaged() bool { return r.Damage != nil || len(r.DamagedExecutions) > 0 }
-
-// setStateAt sets Plan or Execution to the state at an index of the log, and reports whether the plan
-// or execution existed by then.
-func (r *replayOutput) setStateAt(index int64) bool {
-	if r.timeline.IsPlan {
-		r.Plan = r.timeline.PlanAt(index)
-	} else {
-		r.Execution = r.timeline.SummaryAt(index)
-	}
-	return r.Plan != nil || r.Execution != nil
-}
-
-// seek moves the output to the point that --at names, and returns the events to show.
-func (r *replayOutput) seek(ctx context.Context, at string) ([]timeline.Line, error) {
-	t := r.timeline
-	index, err := strconv.ParseInt(at, 10, 64)
+// selectTurn fills in r with an execution's state at the point that at names, and with the turn at that point.
+func (r *replayOutput) selectTurn(ctx context.Context, log verify.StreamReader, subject timeline.Subject, at string) error {
+	point, err := parsePoint(at)
 	if err != nil {
-		moment, err := when.Parse(at, time.Now(), true)
-		if err != nil {
-			return nil, refusal("--at: want an index of the log, or a time such as 2h, 2026-12-01 or 2026-12-01T15:04:05Z; found %.60q", at)
-		}
-		index = t.IndexAt(moment)
+		return err
 	}
-	r.At = &index
-	if !r.setStateAt(index) {
-		first := t.Own[slices.IndexFunc(t.Own, func(l timeline.Line) bool { return l.Record.Type != new(plan.Staged).EventType() })]
-		return nil, fault.New(fault.NotFound, "%s did not exist yet at %s; it starts at index %d, at %s", t.ID, at, first.Entry.Index, first.Record.Time.Local().Format(time.RFC3339))
+	t, turn, err := timeline.ReadTurn(ctx, log, subject, point)
+	if err != nil || !r.setTimeline(t) {
+		return err
 	}
-	if t.IsPlan {
-		return slices.DeleteFunc(t.Lines(), func(l timeline.Line) bool { return l.Entry.Index > index }), nil
+	if turn.Summary == nil {
+		return tooEarly(t.ID, at, turn.First)
 	}
-	iteration, lines := t.TurnAt(index)
-	if iteration == 0 {
-		return t.UpTo(index), nil
+	r.At, r.Execution = &turn.Index, turn.Summary
+	r.setEvents(turn.Lines)
+	if turn.Iteration > 0 {
+		r.Turn, err = r.readTurn(ctx, turn.Iteration, turn.Lines)
 	}
-	r.Turn, err = r.readTurn(ctx, iteration, lines)
-	return lines, err
+	return err
+}
+
+// parsePoint parses the value of --at.
+func parsePoint(at string) (timeline.Point, error) {
+	if index, err := strconv.ParseInt(at, 10, 64); err == nil {
+		return timeline.Point{Index: index}, nil
+	}
+	moment, err := when.Parse(at, time.Now(), true)
+	if err != nil {
+		return timeline.Point{}, refusal("--at: want an index of the log, or a time such as 2h, 2026-12-01 or 2026-12-01T15:04:05Z; found %.60q", at)
+	}
+	return timeline.Point{Index: -1, Time: moment}, nil
+}
+
+func tooEarly(id, at string, first timeline.Line) error {
+	return fault.New(fault.NotFound, "%s did not exist yet at %s; it starts at index %d, at %s", id, at, first.Entry.Index, first.Record.Time.Local().Format(time.RFC3339))
 }
 
 // setEvents sets Events to the lines. It leaves out bookkeeping events, and an order from a plan

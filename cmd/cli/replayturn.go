@@ -77,7 +77,7 @@ func (r *replayOutput) readOutput(ctx context.Context, index int64, output texts
 		full.Lost = "altered"
 	case !errors.Is(err, blob.ErrNotFound):
 		return full, err
-	case index < r.timeline.PurgedAt():
+	case r.timeline.IsPurged(index):
 		full.Lost = "purged"
 	default:
 		full.Lost = "missing"

@@ -91,7 +91,8 @@ func Export(ctx context.Context, to io.Writer, source verify.Source, witness sea
 // the log, because the stored tree would give valid proofs even if the log had lost an execution's
 // last events.
 func writeEvents(ctx context.Context, to io.Writer, source verify.Source, c *contents, treePath string) error {
-	tree, err := seal.BuildTree(ctx, source.Log, treePath)
+	log := &batchFinder{Reader: source.Log, contents: c, end: source.Checkpoint.Size}
+	tree, err := seal.BuildTree(ctx, log, treePath)
 	if err != nil {
 		return err
 	}
@@ -100,24 +101,60 @@ func writeEvents(ctx context.Context, to io.Writer, source verify.Source, c *con
 		return fmt.Errorf("cannot export, because %w; run `turnlog verify`", seal.LossOf(source.Checkpoint, tree.Size()))
 	}
 	out := bufio.NewWriter(to)
-	for batch, err := range eventstore.Batches(ctx, source.Log, eventstore.Cursor{}) {
+	for _, batch := range log.found {
+		if err := writeBatch(ctx, out, source, c, tree, batch); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// writeBatch reads a batch again, and writes those of its entries that belong in the file.
+func writeBatch(ctx context.Context, to io.Writer, source verify.Source, c *contents, tree tlog.HashReader, found foundBatch) error {
+	for batch, err := range eventstore.Batches(ctx, source.Log, found.from) {
 		if err != nil {
 			return err
 		}
 		for _, e := range batch {
 			if e.Index >= source.Checkpoint.Size {
-				return out.Flush()
+				return nil
 			}
 			wanted, err := c.has(e)
 			if wanted {
-				err = writeLine(out, tree, source.Checkpoint.Size, e)
+				err = writeLine(to, tree, source.Checkpoint.Size, e)
 			}
-			if err != nil {
+			if err != nil || e.Index >= found.last {
 				return err
 			}
 		}
 	}
-	return out.Flush()
+	return nil
+}
+
+// A batchFinder notes which of the batches that are read through it matter to an incident file, so that only those
+// have to be read again. It looks at the entries whose index is below end.
+type batchFinder struct {
+	eventstore.Reader
+	contents *contents
+	end      int64
+	found    []foundBatch
+}
+
+type foundBatch struct {
+	from eventstore.Cursor
+	last int64 // the index of its last entry
+}
+
+func (f *batchFinder) ReadAll(ctx context.Context, from eventstore.Cursor, limit int) ([]eventstore.Entry, error) {
+	batch, err := f.Reader.ReadAll(ctx, from, limit)
+	matters := func(e eventstore.Entry) bool {
+		wanted, err := f.contents.has(e)
+		return e.Index < f.end && (wanted || err != nil)
+	}
+	if slices.ContainsFunc(batch, matters) {
+		f.found = append(f.found, foundBatch{from, batch[len(batch)-1].Index})
+	}
+	return batch, err
 }
 
 func writeLine(to io.Writer, tree tlog.HashReader, size int64, e eventstore.Entry) error {

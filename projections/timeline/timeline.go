@@ -47,7 +47,8 @@ type Timeline struct {
 	// HasMore is true for a part of a timeline that is not the last; see ReadInParts.
 	HasMore bool
 
-	tip eventstore.Tip // after the last line of Own
+	tip        eventstore.Tip // after the last line of Own
+	afterPurge int64          // the log index after that of the last purge, or 0
 
 	// The state after the last line of Own. Only the two fields for the subject's kind are used. summary
 	// and overview are nil until the subject has been created.
@@ -103,6 +104,9 @@ func (t *Timeline) fold(ctx context.Context, log verify.StreamReader, added func
 		}
 		annotations.annotate(&line, t.summary != nil && t.summary.Barrier != nil)
 		t.Own = append(t.Own, line)
+		if _, purges := line.Fact.(*execution.BlobsPurged); purges {
+			t.afterPurge = entry.Index + 1
+		}
 		if err := added(); err != nil {
 			return err
 		}
@@ -176,11 +180,14 @@ func (t *Timeline) Lines() []Line {
 	return lines
 }
 
-// IndexAt returns the log index of the last line of Own at or before a time, or -1.
-func (t *Timeline) IndexAt(at time.Time) int64 {
+// IndexAt returns a point as a log index. For a time, that is the index of the last line of Own before it, or -1.
+func (t *Timeline) IndexAt(at Point) int64 {
+	if at.Time.IsZero() {
+		return at.Index
+	}
 	index := int64(-1)
 	for _, line := range t.Own {
-		if line.Record.Time.After(at) {
+		if at.precedes(line) {
 			break
 		}
 		index = line.Entry.Index
@@ -196,11 +203,10 @@ func (t *Timeline) UpTo(index int64) []Line {
 	return t.Own
 }
 
-// SummaryAt returns an execution's summary after the event at a log index, or nil if the execution did
-// not exist yet.
-func (t *Timeline) SummaryAt(index int64) *execution.Summary { return t.at(index).summary }
+// Summary returns an execution's summary after the last event that was read, or nil if there is none.
+func (t *Timeline) Summary() *execution.Summary { return t.summary }
 
-// PlanAt is SummaryAt for a plan.
+// PlanAt returns a plan's summary after the event at a log index, or nil if the plan did not exist yet.
 func (t *Timeline) PlanAt(index int64) (summary *plan.Summary) {
 	if then := t.at(index); then.overview != nil {
 		_ = event.Guard(func() { summary = new(then.plan.Summary()) }) // nil if a forged task list cannot be summarized
