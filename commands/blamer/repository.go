@@ -50,13 +50,14 @@ func (r repository) readBlobs(ctx context.Context, ids []string, limit int) (con
 		out.CloseWithError(r.Run(ctx, strings.NewReader(strings.Join(ids, "\n")+"\n"), out, "cat-file", "--buffer", "--batch=%(objectsize)"))
 	}()
 	in := bufio.NewReaderSize(stream, 64<<10)
+	var content []byte
 	for range ids {
 		var size int
 		if _, err := fmt.Fscanln(in, &size); err != nil || size > min(limit, maxBytes) {
 			return contents, ctx.Err()
 		}
 		limit -= size
-		content := make([]byte, size+len("\n"))
+		content = slices.Grow(content[:0], size+len("\n"))[:size+len("\n")]
 		if _, err := io.ReadFull(in, content); err != nil {
 			return nil, err
 		}

@@ -16,6 +16,9 @@ type lineTable struct {
 	shapes  []shape
 	// seen is scratch space for align. It is all zero between calls.
 	seen []occurrences
+	// lastSplit is the result of the last split. placeOf has, for each line, its index in the last split that had it.
+	lastSplit []line
+	placeOf   []int32
 }
 
 // A shape is what the rules need to know about a line's text.
@@ -37,15 +40,31 @@ func (t *lineTable) number(text string) line {
 		t.bares = append(t.bares, bareOf(text))
 		t.shapes = append(t.shapes, shapeOf(text))
 		t.seen = append(t.seen, occurrences{})
+		t.placeOf = append(t.placeOf, 0)
 	}
 	return n
 }
 
+// split numbers the lines of a file. One version is much like the one before, so it first tries
+// the line that came next there, which is faster than looking the text up.
 func (t *lineTable) split(content string) []line {
 	lines := make([]line, 0, strings.Count(content, "\n")+1)
+	var next int
 	for text := range strings.Lines(content) {
-		lines = append(lines, t.number(trimEnding(text)))
+		text = trimEnding(text)
+		if next < len(t.lastSplit) && t.texts[t.lastSplit[next]] == text {
+			lines = append(lines, t.lastSplit[next])
+			next++
+			continue
+		}
+		l := t.number(text)
+		lines = append(lines, l)
+		next = int(t.placeOf[l]) + 1
 	}
+	for i, l := range lines {
+		t.placeOf[l] = int32(i)
+	}
+	t.lastSplit = lines
 	return lines
 }
 
