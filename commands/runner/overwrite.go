@@ -24,26 +24,42 @@ const maxOverwrittenBytes = 1 << 20
 // that it knows, so every file that is likely to hold others is refused. The errors name no path.
 func (r *Runner) ReadOverwritten(id string, file policy.Overwrite) (string, error) {
 	held, isHere := r.leases.Find(id)
-	switch {
-	case !isHere:
+	if !isHere {
 		return "", errors.New("the agent does not run inside this service")
-	case isNamedLikeSecrets(file.Path) || isNamedLikeSecrets(file.Written):
-		return "", errors.New("it is named like a file of secrets")
-	case held.Policy.Conceals(file.Path, r.Sandboxes.Home):
+	}
+	if err := checkPathForSecrets(file); err != nil {
+		return "", err
+	}
+	if held.Policy.Conceals(file.Path, r.Sandboxes.Home) {
 		return "", errors.New("it is one of the files that a sandbox hides")
-	case paths.Within("/proc", file.Path) || paths.Within("/sys", file.Path):
-		return "", errors.New("it belongs to the kernel")
-	case !file.InWorkspace && strings.Contains(file.Path+file.Written, "/."):
-		return "", errors.New("it is a dot file or in a dot folder outside the workspace, where settings often hold keys")
 	}
 	return readPublicText(held.View.Source(file.Path))
+}
+
+// checkPathForSecrets returns an error if a file's path alone suggests that it holds secrets.
+func checkPathForSecrets(file policy.Overwrite) error {
+	isIn := func(folder string) bool { return paths.Within(folder, file.Path) }
+	switch {
+	case isNamedLikeSecrets(file.Path) || isNamedLikeSecrets(file.Written):
+		return errors.New("it is named like a file of secrets")
+	case isIn("/proc") || isIn("/sys"):
+		return errors.New("it belongs to the kernel")
+	case file.InWorkspace:
+		return nil
+	case isIn("/run") || isIn("/var/run") || isIn("/private/var/run") || isIn("/dev"):
+		// A sandbox has its own /run and /dev. Containers get their secrets in /run, with a mode that lets everybody read them.
+		return errors.New("it is in a folder where running programs keep their state and their secrets")
+	case strings.Contains(file.Path+file.Written, "/."):
+		return errors.New("it is a dot file or in a dot folder outside the workspace, where settings often hold keys")
+	}
+	return nil
 }
 
 func isNamedLikeSecrets(path string) bool {
 	return git.IsSecretFile(path) || secret.IsEnvFile(filepath.Base(path))
 }
 
-// readPublicText reads a text file that every user may read.
+// readPublicText reads a text file whose mode lets every user read it.
 func readPublicText(path string) (string, error) {
 	errUnreadable := errors.New("it cannot be read as a plain file")
 	f, err := paths.OpenRegular(path)

@@ -23,8 +23,8 @@ func replacing(actions []action) []action {
 type Overwrite struct {
 	// Path has its symlinks resolved, and Written is the path by which the call names the file.
 	Path, Written string
-	// Restricted is true if the policy keeps the agent from reading the file: a deny or ask rule covers it, or it is
-	// one of Turnlog's own.
+	// Restricted is true if the policy keeps the agent from reading the file: a deny or ask rule covers it or a
+	// file that it may be a copy of, or it is one of Turnlog's own.
 	Restricted  bool
 	InWorkspace bool
 }
@@ -35,9 +35,9 @@ func (j judge) overwrites(actions []action) (files []Overwrite) {
 		if !a.replaces || !path.IsAbs(a.path.real) {
 			continue
 		}
-		read := action{category: Read, path: a.path}
-		_, isDenied := j.restriction(Deny, read)
-		_, isAsked := j.restriction(Ask, read)
+		reads := j.readsOfCopies(a.path)
+		_, isDenied := j.restriction(Deny, reads...)
+		_, isAsked := j.restriction(Ask, reads...)
 		restricted := isDenied || isAsked || j.isPrivate(a.path, false)
 		if i := slices.IndexFunc(files, func(f Overwrite) bool { return f.Path == a.path.real }); i >= 0 {
 			files[i].Restricted = files[i].Restricted || restricted
@@ -46,6 +46,22 @@ func (j judge) overwrites(actions []action) (files []Overwrite) {
 		}
 	}
 	return files
+}
+
+// readsOfCopies returns the read of a file, and of each path in the workspace that it may be a copy of. A rule about a
+// file in the workspace has to protect the same file in the user's checkout and in other workspaces too.
+func (j judge) readsOfCopies(f file) []action {
+	reads := []action{{category: Read, path: f}}
+	if j.Workspace == "" || j.inWorkspace(f.real) {
+		return reads
+	}
+	for i, c := range f.real {
+		if c == '/' {
+			copied := path.Join(j.Workspace, f.real[i:])
+			reads = append(reads, action{category: Read, path: file{copied, copied}})
+		}
+	}
+	return reads
 }
 
 // overwriteWarning returns a clause that names the files, or "". A call's arguments look the same whether or not its
