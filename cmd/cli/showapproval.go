@@ -34,6 +34,12 @@ func showApproval(ctx context.Context, s *screen, c *session, a execution.Approv
 	field("directory", a.Dir)
 	field("why", a.Message+" ("+a.Rule+")")
 	field("commit", a.Commit)
+	// The old content comes first, as in a diff, so that what is asked for stands next to the prompt.
+	for _, file := range a.Overwrites {
+		if err := showOverwritten(ctx, s, c.Client, file); err != nil {
+			return err
+		}
+	}
 	for _, p := range narrate.Asked(a) {
 		if p.Name != "" {
 			s.line("  " + oneLine(p.Name, 600) + ":")
@@ -43,7 +49,8 @@ func showApproval(ctx context.Context, s *screen, c *session, a execution.Approv
 		}
 	}
 	if a.Commit != "" {
-		if err := showMergeDiff(ctx, s, c.Client, a.Diff); err != nil {
+		s.line("  diff:")
+		if err := quoteWhole(ctx, s, c.Client, a.Diff, ""); err != nil {
 			return err
 		}
 	}
@@ -72,14 +79,29 @@ func showApproval(ctx context.Context, s *screen, c *session, a execution.Approv
 	return nil
 }
 
-// showMergeDiff prints the whole diff that a merge would bring in.
-func showMergeDiff(ctx context.Context, s *screen, c *client.Client, diff texts.Output) error {
-	var text io.Reader = strings.NewReader(diff.Text)
-	if diff.Blob != "" {
-		content, err := c.Blob(ctx, diff.Blob)
+// showOverwritten prints what a file held that a call would replace.
+func showOverwritten(ctx context.Context, s *screen, c *client.Client, file execution.OverwrittenFile) error {
+	title := "  old content of " + oneLine(file.Path, 1000) + ":"
+	switch {
+	case file.NotShown != "":
+		s.line(title + " not shown, since " + oneLine(file.NotShown, 600))
+	case file.Content.Text == "":
+		s.line(title + " it was empty")
+	default:
+		s.line(title)
+		return quoteWhole(ctx, s, c, file.Content, "-")
+	}
+	return nil
+}
+
+// quoteWhole prints all of a text in the colors of a diff, with mark before each line.
+func quoteWhole(ctx context.Context, s *screen, c *client.Client, o texts.Output, mark string) error {
+	var text io.Reader = strings.NewReader(o.Text)
+	if o.Blob != "" {
+		content, err := c.Blob(ctx, o.Blob)
 		switch {
 		case fault.CodeOf(err) == fault.NotFound:
-			text = strings.NewReader(diff.Text + "\n[the whole diff, blob " + diff.Blob + ", is missing]")
+			s.line("  This is only an excerpt, since the whole text, blob " + o.Blob + ", is missing.")
 		case err != nil:
 			return err
 		default:
@@ -87,11 +109,11 @@ func showMergeDiff(ctx context.Context, s *screen, c *client.Client, diff texts.
 			text = content
 		}
 	}
-	s.line("  diff:")
 	lines := bufio.NewReader(text)
 	for {
 		line, err := lines.ReadString('\n')
 		if line != "" {
+			line = mark + line
 			s.quoteLine(diffColors[line[:1]], line)
 		}
 		if errors.Is(err, io.EOF) {
