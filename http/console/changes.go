@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/turnlog/turnlog/domain/account"
+	attribution "github.com/turnlog/turnlog/domain/blame"
 	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/texts"
@@ -39,6 +40,8 @@ type changes struct {
 	// Remark says why there is no diff, and Problem why it is not all there.
 	Remark, Problem string
 	Blobs           []string
+	// Incomplete is true if files may have changed that no page of the diff shows, since it is lost or could not be made.
+	Incomplete bool
 
 	// ID identifies the state of the files. A live page sends back the ID that it was loaded with, and keeps its diff:
 	// Kept is then true, and Outdated says that the files have changed.
@@ -78,6 +81,7 @@ func (req *request) changes(state *execution.State, whole diffSource) (c changes
 	isFinal := c.Turn > 0 && c.Turn < v.TurnsStarted
 	if shown := query.Get("shown_diff"); shown != "" {
 		c.Kept, c.Outdated = true, shown != c.ID && (!isFinal || v.Over())
+		c.Incomplete = query.Has("incomplete")
 		return c, nil
 	}
 	if paged := query.Get("of"); paged != "" && paged != c.ID && !isFinal {
@@ -104,6 +108,7 @@ func (req *request) changes(state *execution.State, whole diffSource) (c changes
 		c.Turns, c.Remark = nil, "It has no workspace that Turnlog can read, so there is no diff."
 	case v.Over() || v.TurnsStarted > 0:
 		c.Remark = "The record has no diff of the whole work. Choose a turn to see its diff."
+		c.Incomplete = true
 	default:
 		c.Remark = "No file has changed."
 	}
@@ -122,7 +127,7 @@ func (req *request) readTurnChanges(c *changes, v execution.Summary) error {
 	c.Conversation = api.ExecutionPage(v.ID) + "?" + c.query("event", strconv.FormatInt(start, 10), "turn", "") + "#turn"
 	patches, err := req.Commands.TurnPatches(req.ctx, v.ID, v.Version, c.Turn)
 	if code := fault.CodeOf(err); code == fault.WrongState || code == fault.NotFound { // it is still running, or its diff is gone
-		c.Remark = err.Error()
+		c.Remark, c.Incomplete = err.Error(), true
 		return nil
 	} else if err != nil {
 		return err
@@ -159,6 +164,7 @@ func (req *request) readChanges(c *changes, mustVerify bool, diffs ...texts.Outp
 	var err error
 	for _, d := range diffs {
 		excerpts = append(excerpts, strings.NewReader(d.Text))
+		c.Incomplete = c.Incomplete || attribution.IsFailedDiff(d.Text)
 		if d.Blob == "" {
 			wholes = append(wholes, strings.NewReader(d.Text))
 			continue
@@ -178,7 +184,7 @@ func (req *request) readChanges(c *changes, mustVerify bool, diffs ...texts.Outp
 		c.diffPage, err = readDiffPage(io.MultiReader(wholes...), c.From, c.NamesOnly)
 	}
 	if err != nil {
-		c.Blobs, c.From = nil, 0
+		c.Blobs, c.From, c.Incomplete = nil, 0, true
 		c.Problem = "This is only an excerpt, since the whole diff was purged or is lost: " + err.Error()
 		c.diffPage, _ = readDiffPage(io.MultiReader(excerpts...), 0, c.NamesOnly) // reading from memory cannot fail
 	}

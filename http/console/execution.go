@@ -51,9 +51,12 @@ func (p *executionPage) offer(verbs []verb) {
 	for _, v := range verbs {
 		if v.NeedsDiff && !showsAll || isOutdated && p.Over() {
 			p.Withheld = append(p.Withheld, v)
-		} else {
-			p.Verbs = append(p.Verbs, v)
+			continue
 		}
+		if v.NeedsDiff {
+			v.Caution = p.Work.Caution()
+		}
+		p.Verbs = append(p.Verbs, v)
 	}
 	p.CommentVerb = commentVerb(p.Verbs)
 }

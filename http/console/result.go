@@ -23,6 +23,15 @@ type result struct {
 	Inherited string
 }
 
+// Caution returns a warning for the forms that decide on the work, or "" if the diff has all of its changes. Such forms
+// stay, because the diff cannot come back, and a person with only a browser could never settle the work.
+func (r *result) Caution() string {
+	if !r.Changes.Incomplete {
+		return ""
+	}
+	return "This page cannot show all of the changes. Before you decide, try `turnlog diff " + r.Summary.ID + "`."
+}
+
 // A finding is one piece of evidence, with its output.
 type finding struct {
 	Title, Text string

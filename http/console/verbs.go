@@ -26,6 +26,8 @@ type verb struct {
 	Shown string
 	// NeedsDiff marks a command that takes or drops the work. Only a page with the diff of all the work offers it.
 	NeedsDiff bool
+	// Caution warns that this diff lacks some of the changes, or is "".
+	Caution string
 	// Suggested marks the command that the work waits for.
 	Suggested bool
 	// Irreversible marks a command that cannot be undone.
