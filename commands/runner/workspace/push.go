@@ -14,9 +14,9 @@ import (
 	"github.com/turnlog/turnlog/domain/secret"
 )
 
-// PushedHead returns HEAD, and an objection unless all work is committed and pushed. It calls remoteTips only if no
+// PushedHead returns HEAD, and an objection unless all work is committed and pushed. It calls remoteHas only if no
 // remote-tracking branch contains HEAD.
-func (t *Tree) PushedHead(ctx context.Context, remoteTips func(ctx context.Context, remote string) string) (head, objection string, err error) {
+func (t *Tree) PushedHead(ctx context.Context, remoteHas func(ctx context.Context, remote, commit string) bool) (head, objection string, err error) {
 	if head, err = t.Head(ctx); err != nil {
 		return "", "", err
 	}
@@ -35,17 +35,33 @@ func (t *Tree) PushedHead(ctx context.Context, remoteTips func(ctx context.Conte
 		return head, "", err
 	}
 	// Ask the remote, since a push to a URL or to an untracked ref updates no remote-tracking branch.
-	if !strings.Contains(remoteTips(ctx, cmp.Or(t.Git().RemoteName(ctx), "origin")), head) {
+	if !remoteHas(ctx, cmp.Or(t.Git().RemoteName(ctx), "origin"), head) {
 		objection = fmt.Sprintf("the commit %.12s is not pushed", head)
 	}
 	return head, objection, nil
 }
 
-// RemoteTips returns the output of `git ls-remote`, or "" if that fails. The policy has to allow the user's network and
-// credentials.
-func (t *Tree) RemoteTips(ctx context.Context, p launch.Policy, remote string) string {
-	tips, _ := git.Repo{Dir: t.top, Policy: p}.Text(ctx, "ls-remote", "--", remote)
-	return tips
+// RemoteHas reports whether a ref is at the commit, where the remote fetches from or where it pushes to. An address that
+// cannot be asked does not have it. The policy has to allow the user's network and credentials.
+func (t *Tree) RemoteHas(ctx context.Context, p launch.Policy, remote, commit string) bool {
+	repo := git.Repo{Dir: t.top, Policy: p}
+	has := func(where string) bool {
+		tips, _ := repo.Text(ctx, "ls-remote", "--", where)
+		return strings.Contains(tips, commit)
+	}
+	if has(remote) {
+		return true
+	}
+	// Unlike `git remote get-url`, this list also has a remote that only the policy defines.
+	listed, _ := repo.Text(ctx, "remote", "--verbose")
+	for line := range strings.SplitSeq(listed, "\n") {
+		name, rest, _ := strings.Cut(line, "\t")
+		address, isForPushes := strings.CutSuffix(rest, " (push)")
+		if name == remote && isForPushes && !strings.Contains(listed, name+"\t"+address+" (fetch)") && has(address) {
+			return true
+		}
+	}
+	return false
 }
 
 // uncommittedWork lists the files with uncommitted changes. It leaves out the user's own untracked files if they are

@@ -36,7 +36,7 @@ func (p *Pinner) Pin(ctx context.Context, a *work.Assignment) *work.PinResult {
 	r.SHA = strings.ToLower(gate.SHA)
 	if r.SHA == "" && err == nil {
 		firstHead := p.Location.Head
-		r.SHA, r.Objection, err = p.Tree.PushedHead(ctx, p.remoteTips)
+		r.SHA, r.Objection, err = p.Tree.PushedHead(ctx, p.remoteHas)
 		r.Behind = r.SHA != firstHead && p.Tree.Reaches(ctx, firstHead, r.SHA)
 		r.Foreign = err == nil && r.Objection == "" && !p.Tree.HasOwnCommit(ctx, firstHead, r.SHA)
 	}
@@ -51,14 +51,11 @@ func (p *Pinner) Pin(ctx context.Context, a *work.Assignment) *work.PinResult {
 	return &r
 }
 
-// remoteTips returns what `git ls-remote` prints for a remote, or "" if the remote cannot be asked.
-func (p *Pinner) remoteTips(ctx context.Context, name string) string {
+// remoteHas asks a remote for a commit, from outside the sandbox.
+func (p *Pinner) remoteHas(ctx context.Context, name, commit string) bool {
 	if p.Policies.Base.Sandbox == nil {
-		return p.Tree.RemoteTips(ctx, p.Outside, name)
+		return p.Tree.RemoteHas(ctx, p.Outside, name, commit)
 	}
 	outside, alias, err := p.Policies.ForRemote(ctx, name)
-	if err != nil {
-		return ""
-	}
-	return p.Tree.RemoteTips(ctx, outside, alias)
+	return err == nil && p.Tree.RemoteHas(ctx, outside, alias, commit)
 }
