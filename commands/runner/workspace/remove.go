@@ -63,45 +63,79 @@ func (t *Tree) erase() error {
 
 // UnsavedCommit describes a commit in a private workspace that the user's repository lacks. It returns "" if there is none.
 // For a clone, it describes one that was not pushed.
+//
+// A commit that only a tag leads to counts only if it was created in the workspace, since git also fetches such tags.
 func (t *Tree) UnsavedCommit(ctx context.Context) (string, error) {
 	if t.Origin == nil {
 		return t.unpushedCommit(ctx, "")
 	}
 	for _, rel := range slices.Sorted(maps.Keys(t.Start.Rules.Repositories)) {
-		own := git.At(filepath.Join(t.Root, rel), t.Policy)
-		users := git.In(filepath.Join(t.Origin.Checkout, rel), t.Store.Policy)
-		refs, err := own.Text(ctx, "for-each-ref", "--format=%(objectname) %(refname:short)", "refs/heads", "refs/stash")
-		if err != nil {
-			continue // the agent has removed that repository
-		}
-		head, _ := own.Find(ctx, "HEAD")
-		// For each line, cat-file prints the ref's name if the user's repository has the object, and otherwise the id and
-		// "missing".
-		var answers strings.Builder
-		if err := users.Run(ctx, strings.NewReader(strings.TrimSpace(refs+"\n"+cmp.Or(head, "HEAD")+" HEAD")+"\n"), &answers, "cat-file", "--batch-check=%(rest)"); err != nil {
-			return "", err
-		}
-		for answer := range strings.Lines(answers.String()) {
-			// A commit in the history folder came from the user, who may have deleted its branch since. It is not the
-			// agent's work.
-			if id, missing := strings.CutSuffix(answer, " missing\n"); missing && id != "HEAD" && !t.history(rel).HasCommit(ctx, id) {
-				return strings.TrimSuffix(fmt.Sprintf("the commit %.12s in %s", id, rel), " in "), nil
-			}
+		if id, err := t.commitThatUserLacks(ctx, rel); id != "" || err != nil {
+			return describeCommit(id, rel), err
 		}
 	}
 	return "", nil
+}
+
+func describeCommit(id, rel string) string {
+	return strings.TrimSuffix(fmt.Sprintf("the commit %.12s in %s", id, rel), " in ")
+}
+
+// commitThatUserLacks looks at the refs of a private workspace's repository at rel.
+func (t *Tree) commitThatUserLacks(ctx context.Context, rel string) (string, error) {
+	own := git.At(filepath.Join(t.Root, rel), t.Policy)
+	users := git.In(filepath.Join(t.Origin.Checkout, rel), t.Store.Policy)
+	const peeled = "%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)"
+	listed, err := own.Text(ctx, "for-each-ref", "--format="+peeled+" %(refname)", "refs/heads", "refs/stash", "refs/tags")
+	if err != nil {
+		return "", nil //nolint:nilerr // the agent has removed that repository
+	}
+	head, _ := own.Find(ctx, "HEAD")
+	refs := strings.TrimSpace(listed+"\n"+cmp.Or(head, "HEAD")+" HEAD") + "\n"
+	// For each line, cat-file prints the ref's name if the user's repository has the object, and otherwise the id and
+	// "missing".
+	var answers strings.Builder
+	if err := users.Run(ctx, strings.NewReader(refs), &answers, "cat-file", "--batch-check=%(rest)"); err != nil {
+		return "", err
+	}
+	missing := map[string]bool{}
+	for answer := range strings.Lines(answers.String()) {
+		if id, isMissing := strings.CutSuffix(answer, " missing\n"); isMissing && id != "HEAD" {
+			missing[id] = true
+		}
+	}
+	var tagged []string
+	for ref := range strings.Lines(refs) {
+		id, name, _ := strings.Cut(ref, " ")
+		switch {
+		case !missing[id]:
+		case strings.HasPrefix(name, "refs/tags/"):
+			tagged = append(tagged, id)
+		case !t.history(rel).HasCommit(ctx, id):
+			// A commit in the history folder came from the user, who may have deleted its branch since. It is not the
+			// agent's work.
+			return id, nil
+		}
+	}
+	return firstMadeIn(ctx, own, tagged), nil
 }
 
 // unpushedCommit looks in the repository at rel, and in those that it has as submodules. These may be newer than
 // Start, and a pushed commit has only their ids.
 func (t *Tree) unpushedCommit(ctx context.Context, rel string) (string, error) {
 	repo := git.At(filepath.Join(t.Root, rel), t.Policy)
-	args := []string{"rev-list", "-1", "--branches", "--glob=refs/stas[h]", "HEAD", "--not", "--remotes"}
+	notPushed := []string{"--not", "--remotes"}
 	if head := t.Start.Origin.Head; rel == "" && head != "" {
-		args = append(args, head) // a clone may start from a tag that is on no branch
+		notPushed = append(notPushed, head) // a clone may start from a tag that is on no branch
 	}
-	if id, err := repo.Text(ctx, args...); id != "" || err != nil {
-		return strings.TrimSuffix(fmt.Sprintf("the commit %.12s in %s", id, rel), " in "), err
+	id, err := repo.Text(ctx, append([]string{"rev-list", "-1", "--branches", "--glob=refs/stas[h]", "HEAD"}, notPushed...)...)
+	if id == "" && err == nil {
+		var tagged string
+		tagged, err = repo.Text(ctx, append([]string{"rev-list", "--tags"}, notPushed...)...)
+		id = firstMadeIn(ctx, repo, strings.Fields(tagged))
+	}
+	if id != "" || err != nil {
+		return describeCommit(id, rel), err
 	}
 	entries, err := repo.List(ctx, "ls-files", "-z", "--stage")
 	for _, entry := range entries {
