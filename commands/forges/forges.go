@@ -64,6 +64,9 @@ type Forge interface {
 	// LabeledIssues returns the open issues that have a label, the oldest first. It is a poll, of one HTTP request for
 	// each 100 of them, and one for each that has changed.
 	LabeledIssues(ctx context.Context, repo, label string) ([]forge.Issue, error)
+	// EditorsSince returns who has changed an issue's title or text at or after a time. GitHub tells only of the last
+	// change of each.
+	EditorsSince(ctx context.Context, repo string, number int, since time.Time) ([]forge.User, error)
 }
 
 // A Set has the forges that the service has a token for. It is empty if there is none.

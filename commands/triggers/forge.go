@@ -12,6 +12,7 @@ import (
 	"github.com/turnlog/turnlog/commands/forges"
 	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/event"
+	"github.com/turnlog/turnlog/domain/fault"
 	"github.com/turnlog/turnlog/domain/forge"
 	"github.com/turnlog/turnlog/domain/recovery"
 	"github.com/turnlog/turnlog/domain/texts"
@@ -181,7 +182,7 @@ func (s *Service) logsOf(ctx context.Context, failed []ci.Reported) string {
 	return strings.Join(logs, "")
 }
 
-// checkIssues fires for each open issue whose label is new, and was set by somebody with write access.
+// checkIssues fires for each open issue whose label is new, and whose text somebody with write access has approved.
 func (s *Service) checkIssues(ctx context.Context, name string, f forges.Forge) error {
 	d := s.Definitions[name]
 	issues, err := f.LabeledIssues(ctx, d.Repository().Repo, d.IssueLabeled.Label)
@@ -195,28 +196,45 @@ func (s *Service) checkIssues(ctx context.Context, name string, f forges.Forge) 
 	}
 	for _, issue := range issues {
 		if cause := d.IssueLabeled.CauseOf(issue); state.IsNew(cause) {
-			err = cmp.Or(err, s.judgeLabeling(ctx, name, f, issue.Labeling.By, cause))
+			err = cmp.Or(err, s.judgeLabeling(ctx, name, f, issue, cause))
 			state, _ = s.triggers.Peek(ctx, trigger.Stream(name)) // it only saves requests: the trigger decides again
 		}
 	}
 	return err
 }
 
-func (s *Service) judgeLabeling(ctx context.Context, name string, f forges.Forge, by forge.User, cause trigger.Cause) error {
-	reason := "the forge does not say who set it"
-	if by.Login != "" {
-		canWrite, err := f.CanWrite(ctx, s.Definitions[name].Repository().Repo, by)
-		if err != nil {
-			s.noteRefusal(ctx, name, err)
-			return err
-		}
-		if canWrite {
-			return s.fire(ctx, name, cause)
-		}
-		reason = fmt.Sprintf("%.100s, who set it, has no write access", by.Login)
+func (s *Service) judgeLabeling(ctx context.Context, name string, f forges.Forge, issue forge.Issue, cause trigger.Cause) error {
+	reason, err := whyUnapproved(ctx, f, s.Definitions[name].Repository().Repo, issue)
+	switch {
+	case fault.CodeOf(err) == fault.NotFound:
+		return err // the issue may have been deleted since it was listed, which needs no notification
+	case err != nil:
+		s.noteRefusal(ctx, name, err)
+		return err
+	case reason == "":
+		return s.fire(ctx, name, cause)
 	}
-	_, err := s.record(ctx, name, func(state *trigger.State, _ time.Time) []event.Data { return state.Skip(cause, reason) })
+	_, err = s.record(ctx, name, func(state *trigger.State, _ time.Time) []event.Data { return state.Skip(cause, reason) })
 	return err
+}
+
+// whyUnapproved returns "" if those who have set an issue's label, and edited it since, all have write access. It asks
+// for the edits after the text was read, so it misses none that the text has.
+func whyUnapproved(ctx context.Context, f forges.Forge, repo string, issue forge.Issue) (reason string, _ error) {
+	labeler := issue.Labeling.By
+	if labeler.Login == "" {
+		return "the forge does not say who set it", nil
+	}
+	if canWrite, err := f.CanWrite(ctx, repo, labeler); !canWrite || err != nil {
+		return fmt.Sprintf("%.100s, who set it, has no write access", labeler.Login), err
+	}
+	editors, err := f.EditorsSince(ctx, repo, issue.Number, issue.Labeling.At)
+	for _, editor := range editors {
+		if canWrite, err := f.CanWrite(ctx, repo, editor); !canWrite || err != nil {
+			return fmt.Sprintf("%.100s, who has no write access, has edited the issue since; read it, and set the label again", cmp.Or(editor.Login, "somebody")), err
+		}
+	}
+	return "", err
 }
 
 // fire records a firing. The agenda then has its execution started.

@@ -2,11 +2,8 @@ package github
 
 import (
 	"context"
-	"net/http"
-	"strings"
 
 	"github.com/turnlog/turnlog/commands/forges"
-	"github.com/turnlog/turnlog/http/forgeapi"
 )
 
 const threadsQuery = `query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -17,16 +14,6 @@ const threadsQuery = `query($owner: String!, $name: String!, $number: Int!, $aft
     }
   } }
 }`
-
-type threadsRequest struct {
-	Query     string `json:"query"`
-	Variables struct {
-		Owner  string `json:"owner"`
-		Name   string `json:"name"`
-		Number int    `json:"number"`
-		After  string `json:"after,omitempty"`
-	} `json:"variables"`
-}
 
 type threadsAnswer struct {
 	Data struct {
@@ -54,14 +41,10 @@ type threadsAnswer struct {
 func (f *Forge) resolvedThreads(ctx context.Context, repo string, number int) (map[string]bool, error) {
 	const maxPages = 50
 	resolved := map[string]bool{}
-	in := threadsRequest{Query: threadsQuery}
-	in.Variables.Owner, in.Variables.Name, _ = strings.Cut(repo, "/")
-	in.Variables.Number = number
+	in := newQuery(threadsQuery, repo, number)
 	for range maxPages {
 		var answer threadsAnswer
-		err := f.api.Do(ctx, pullScope(repo), func(ctx context.Context) error {
-			return f.send(ctx, http.MethodPost, forgeapi.Scope{}, f.graphQL, in, &answer)
-		})
+		err := f.query(ctx, pullScope(repo), in, &answer)
 		if err != nil && !forges.IsPermanent(err) {
 			return nil, err
 		}
