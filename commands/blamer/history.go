@@ -47,7 +47,7 @@ type commit struct {
 // history reads the versions of the file that now has this name and content.
 func (r repository) history(ctx context.Context, name, content string) (h history, err error) {
 	if r.top == "" {
-		h.Versions = []blame.Version{{Blob: blobID(content, ""), Content: content}}
+		h.Versions = []blame.Version{{Blob: blobID(content, ""), Content: h.Parse([]byte(content))}}
 		return h, nil
 	}
 	h.names = []string{name}
@@ -80,7 +80,7 @@ func (r repository) complete(ctx context.Context, h *history, commits []commit, 
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	first, err := r.mostSimilar(ctx, added, h.names, h.Versions[0].Content)
+	first, err := r.mostSimilar(ctx, added, h.names, h.Text(h.Versions[0].Content))
 	h.names = append(h.names, first...)
 	return err
 }
@@ -164,16 +164,13 @@ func blobsOf(commits []commit, names []string) []string {
 func (r repository) readVersions(ctx context.Context, h *history, commits []commit, content string) error {
 	blobs := blobsOf(commits, h.names)
 	wanted := slices.DeleteFunc(slices.Clone(blobs), func(id string) bool { return id == "" })
-	contents, err := r.readBlobs(ctx, wanted, maxHistoryBytes)
-	if err != nil {
+	// Each version is parsed while git unpacks the next.
+	contentOf := map[string]blame.Content{"": {}}
+	if err := r.readBlobs(ctx, wanted, maxHistoryBytes, func(i int, text []byte) { contentOf[wanted[i]] = h.Parse(text) }); err != nil {
 		return err
 	}
-	contentOf := map[string]string{"": ""}
-	for i, content := range contents {
-		contentOf[wanted[i]] = content
-	}
 	indexOf := map[string]int{}
-	now := blame.Version{Blob: blobID(content, ""), Content: content}
+	now := blame.Version{Blob: blobID(content, ""), Content: h.Parse([]byte(content))}
 	for i, c := range slices.Backward(commits) {
 		content, isRead := contentOf[blobs[i]]
 		v := blame.Version{Commit: c.id, Message: c.message, Committed: c.committed, Blob: blobs[i], Content: content, IsCut: c.isShallow || !isRead}

@@ -90,12 +90,11 @@ func (r repository) mostSimilar(ctx context.Context, candidates []candidate, exc
 	for _, c := range candidates[:min(len(candidates), maxCandidates)] {
 		ids = append(ids, c.blob)
 	}
-	contents, err := r.readBlobs(ctx, ids, maxCandidateBytes)
-	best := 0.5
-	for i, other := range slices.Backward(contents) {
-		if similarity := blame.Similarity(other, content); similarity >= best {
+	var best float64
+	err := r.readBlobs(ctx, ids, maxCandidateBytes, func(i int, other []byte) {
+		if similarity := blame.Similarity(string(other), content); similarity >= 0.5 && similarity > best {
 			best, name = similarity, []string{candidates[i].name}
 		}
-	}
+	})
 	return name, err
 }

@@ -39,10 +39,11 @@ func repositoryOf(path string) repository {
 	return repository{}
 }
 
-// readBlobs returns the content of blobs, in order, until they add up to limit bytes. One that is missing or too large ends the list.
-func (r repository) readBlobs(ctx context.Context, ids []string, limit int) (contents []string, _ error) {
+// readBlobs calls visit with the content of ids[i], in order, until they add up to limit bytes. A blob that is missing or
+// too large ends the list. The content is valid only during the call.
+func (r repository) readBlobs(ctx context.Context, ids []string, limit int, visit func(i int, content []byte)) error {
 	if len(ids) == 0 {
-		return nil, nil
+		return nil
 	}
 	stream, out := io.Pipe()
 	defer stream.Close()
@@ -51,19 +52,19 @@ func (r repository) readBlobs(ctx context.Context, ids []string, limit int) (con
 	}()
 	in := bufio.NewReaderSize(stream, 64<<10)
 	var content []byte
-	for range ids {
+	for i := range ids {
 		var size int
 		if _, err := fmt.Fscanln(in, &size); err != nil || size > min(limit, maxBytes) {
-			return contents, ctx.Err()
+			return ctx.Err()
 		}
 		limit -= size
 		content = slices.Grow(content[:0], size+len("\n"))[:size+len("\n")]
 		if _, err := io.ReadFull(in, content); err != nil {
-			return nil, err
+			return err
 		}
-		contents = append(contents, string(content[:size]))
+		visit(i, content[:size])
 	}
-	return contents, nil
+	return nil
 }
 
 // blobID returns git's id of some content, in the hash that another id of the repository uses.

@@ -18,6 +18,32 @@ type History struct {
 	Versions []Version
 	// Elsewhere has what commits on other branches have added to the file.
 	Elsewhere []Addition
+
+	table *lineTable
+}
+
+// A Content is what one version of the file holds. It belongs to the History that has parsed it. The zero value is empty.
+type Content struct{ lines []line }
+
+// Parse returns the Content of a version, and keeps no part of text. All versions share their equal lines, so a long
+// history takes little memory.
+func (h *History) Parse(text []byte) Content { return Content{h.ownTable().splitBytes(text)} }
+
+// Text returns the lines of a Content, each with a newline at its end.
+func (h *History) Text(c Content) string {
+	var text strings.Builder
+	for _, l := range c.lines {
+		text.WriteString(h.table.texts[l])
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
+func (h *History) ownTable() *lineTable {
+	if h.table == nil {
+		h.table = newLineTable()
+	}
+	return h.table
 }
 
 // A Version is the file's content in one commit, or in the checkout.
@@ -28,7 +54,8 @@ type Version struct {
 	// Parents are indexes of versions.
 	Parents []int
 	// Blob is git's id of the Content.
-	Blob, Content string
+	Blob    string
+	Content Content
 	// IsCut is true if it has parents that are not known. Its new lines are then credited to nobody.
 	IsCut bool
 }
@@ -60,7 +87,9 @@ type attribution struct {
 	// began is when the first change began, and isEarlyLine marks the lines of the versions from before that.
 	began       time.Time
 	isEarlyLine []bool
-	notes       []string
+	// noCredits is shared by the early versions, whose lines are all nobody's.
+	noCredits []credit
+	notes     []string
 }
 
 type version struct {
@@ -76,7 +105,7 @@ type version struct {
 
 // Attribute says who wrote each line of the last version. The notes say what had to be left out.
 func Attribute(h History, works []Contribution) (items []Item, notes []string) {
-	a := &attribution{lineTable: newLineTable(), History: h, firstSeen: map[string]time.Time{}}
+	a := &attribution{lineTable: h.ownTable(), History: h, firstSeen: map[string]time.Time{}}
 	a.addSources(works)
 	for _, addition := range h.Elsewhere {
 		if !strings.Contains(addition.Message, Trailer) {
@@ -98,15 +127,14 @@ func (a *attribution) noteSeen(text string, committed time.Time) {
 }
 
 func (a *attribution) addVersion(index int) {
-	v := &version{Version: &a.Versions[index], index: index}
-	v.lines = a.split(v.Content)
+	v := &version{Version: &a.Versions[index], index: index, lines: a.Versions[index].Content.lines}
 	a.versions = append(a.versions, v)
-	v.credits = make([]credit, len(v.lines))
 	v.isEarly = (len(a.sources) == 0 || isBefore(v.Committed, a.began)) && !slices.ContainsFunc(v.Parents, func(p int) bool { return !a.versions[p].isEarly })
 	if v.isEarly {
 		a.noteEarly(v)
 		return
 	}
+	v.credits = make([]credit, len(v.lines))
 	isNew := a.inherit(v)
 	if !v.IsCut && slices.Contains(isNew, true) {
 		newStep(a, v, isNew).run()
@@ -120,6 +148,8 @@ func (a *attribution) addVersion(index int) {
 
 // noteEarly notes that a version's lines were there before any change. Nothing else about it matters.
 func (a *attribution) noteEarly(v *version) {
+	a.noCredits = slices.Grow(a.noCredits, len(v.lines))
+	v.credits = a.noCredits[:len(v.lines)]
 	a.isEarlyLine = append(a.isEarlyLine, make([]bool, len(a.texts)-len(a.isEarlyLine))...)
 	for _, l := range v.lines {
 		if !a.isEarlyLine[l] {

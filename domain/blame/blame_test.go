@@ -74,7 +74,7 @@ func blameInPlace(t *testing.T, facts []event.Data, versions ...string) []Item {
 	}
 	h := History{Top: "/r", Files: c.Files}
 	for i, lines := range versions {
-		v := Version{Content: file(lines)}
+		v := Version{Content: h.Parse([]byte(file(lines)))}
 		if i > 0 {
 			v.Parents = []int{i - 1}
 		}
@@ -191,7 +191,8 @@ func FuzzAttribute(f *testing.F) {
 		for _, d := range FileDiffs(text) {
 			changes = append(changes, Change{Turn: 1, File: "/f", InFolder: now, Hunks: d.Hunks, After: "b"})
 		}
-		h := History{Files: []string{"/f"}, Versions: []Version{{Blob: "b", Content: content}}}
+		h := History{Files: []string{"/f"}}
+		h.Versions = []Version{{Blob: "b", Content: h.Parse([]byte(content))}}
 		if items, _ := Attribute(h, []Contribution{{Changes: changes}}); len(items) != len(Lines(content)) {
 			t.Errorf("%d items", len(items))
 		}

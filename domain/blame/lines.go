@@ -1,6 +1,7 @@
 package blame
 
 import (
+	"bytes"
 	"strings"
 	"unicode"
 )
@@ -45,19 +46,21 @@ func (t *lineTable) number(text string) line {
 	return n
 }
 
-// split numbers the lines of a file. One version is much like the one before, so it first tries
-// the line that came next there, which is faster than looking the text up.
-func (t *lineTable) split(content string) []line {
-	lines := make([]line, 0, strings.Count(content, "\n")+1)
+func (t *lineTable) split(content string) []line { return t.splitBytes([]byte(content)) }
+
+// splitBytes numbers the lines of a file, and keeps no part of content. One version is much like the one before, so it
+// first tries the line that came next there, which is faster than looking the text up.
+func (t *lineTable) splitBytes(content []byte) []line {
+	lines := make([]line, 0, bytes.Count(content, []byte("\n"))+1)
 	var next int
-	for text := range strings.Lines(content) {
-		text = trimEnding(text)
-		if next < len(t.lastSplit) && t.texts[t.lastSplit[next]] == text {
+	for text := range bytes.Lines(content) {
+		text = bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
+		if next < len(t.lastSplit) && t.texts[t.lastSplit[next]] == string(text) {
 			lines = append(lines, t.lastSplit[next])
 			next++
 			continue
 		}
-		l := t.number(text)
+		l := t.number(string(text))
 		lines = append(lines, l)
 		next = int(t.placeOf[l]) + 1
 	}
