@@ -15,7 +15,11 @@ func (s *Service) savedStates() *repository.SavedStates {
 	if err != nil {
 		return nil
 	}
-	program, err := os.Stat(path)
+	// An upgrade may have replaced the file at that path since this process started. Linux still shows the one that runs.
+	program, err := os.Stat("/proc/self/exe")
+	if err != nil {
+		program, err = os.Stat(path)
+	}
 	if err != nil {
 		return nil
 	}

@@ -81,6 +81,7 @@ func Measure(ctx context.Context, p Places) Report {
 		{"log", "", log},
 		{"views", "", p.dataEntry(datadir.Views)},
 		{"search index", purge, p.dataEntry(datadir.Search)},
+		{"saved states", "", p.dataEntry(datadir.States)},
 		{"blobs", purge, func(ctx context.Context) (string, int64, error) { return p.Store.BlobSpace(ctx, p.Data) }},
 		{"snapshots", purge, files.in(runner.SnapshotsFolder(p.State))},
 		{"workspaces", clean, files.in(runner.Workspaces(p.State), runner.Worktrees(p.State))},

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/turnlog/turnlog/commands/repository/statecodec"
 	"github.com/turnlog/turnlog/eventstore"
@@ -21,6 +23,9 @@ const (
 	// state is saved less often, so that at most savedBytesPerEvent are written for each event.
 	saveEvery          = 512
 	savedBytesPerEvent = 512
+	// keepSaved is how long a file is kept after it was written. Without a limit, the folder would keep a file for
+	// each long execution that has ever run, also after a purge or an upgrade.
+	keepSaved = 30 * 24 * time.Hour
 )
 
 // SavedStates is a folder with the states of long streams, so that loading one replays only its latest events.
@@ -36,6 +41,8 @@ type SavedStates struct {
 	warn func(error)
 	// keyID starts each file, and tells a file of another build or witness from a damaged one.
 	keyID [sha256.Size]byte
+	// sweptOn is the day, counted from 1970, on which old files were last deleted.
+	sweptOn atomic.Int64
 }
 
 // NewSavedStates returns the saved states in dir, which need not exist. Each build has to pass another key, since
@@ -76,7 +83,24 @@ func (f *SavedStates) write(stream string, content []byte) error {
 	if err := errors.Join(os.MkdirAll(f.dir, 0o700), f.remove(stream)); err != nil {
 		return err
 	}
-	return os.WriteFile(f.path(stream), append(f.header(stream, content), content...), 0o600)
+	f.deleteOldFiles(time.Now())
+	if err := os.WriteFile(f.path(stream), append(f.header(stream, content), content...), 0o600); err != nil {
+		return errors.Join(err, f.remove(stream)) // a part of the file would keep the last free space from the log
+	}
+	return nil
+}
+
+// deleteOldFiles deletes the files that are older than keepSaved, at most once a day.
+func (f *SavedStates) deleteOldFiles(now time.Time) {
+	if today := now.Unix() / (24 * 60 * 60); f.sweptOn.Swap(today) == today {
+		return
+	}
+	files, _ := os.ReadDir(f.dir) // what cannot be listed or deleted today is tried again on another day
+	for _, file := range files {
+		if info, err := file.Info(); err == nil && now.Sub(info.ModTime()) > keepSaved {
+			_ = os.Remove(filepath.Join(f.dir, file.Name()))
+		}
+	}
 }
 
 func (f *SavedStates) remove(stream string) error {

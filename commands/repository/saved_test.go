@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/turnlog/turnlog/commands"
 	"github.com/turnlog/turnlog/commands/commandstest"
@@ -108,6 +109,20 @@ func TestOnlyAnIntactSavedStateOfThisBuildIsUsed(t *testing.T) {
 	f.Must(os.RemoveAll(f.dir))
 	f.expectLoad("without the folder", "key", true, 0)
 	f.expectLoad("with another key", "other", true, 0)
+}
+
+func TestSavingAStateDeletesTheOldOnes(t *testing.T) {
+	f := newLongFixture(t)
+	for name, days := range map[string]int{"old": 31, "recent": 29} {
+		written := time.Now().AddDate(0, 0, -days)
+		f.Must(os.WriteFile(filepath.Join(f.dir, name), nil, 0o600))
+		f.Must(os.Chtimes(filepath.Join(f.dir, name), written, written))
+	}
+	f.load(f.restart("other", nil))
+	files, err := os.ReadDir(f.dir)
+	if err != nil || len(files) != 2 || files[1].Name() != "recent" {
+		t.Errorf("got %v, %v; want the new file and the recent one", files, err)
+	}
 }
 
 func TestARepeatIsRecognizedFromASavedState(t *testing.T) {

@@ -15,6 +15,9 @@ import (
 
 // Encode returns the bytes of *value. Pointers that are equal are equal again after Decode. It fails for an interface,
 // a function or a channel, and for a struct of another module but time.Time, whose inner workings are unknown.
+//
+// A pointer to a field, an element or a package's variable comes back as a pointer to a copy, and slices no longer share
+// their elements. So a state must not compare such pointers, or change anything through them.
 func Encode[T any](value *T) ([]byte, error) {
 	e := encoder{numbers: map[any]uint64{}, targets: []reflect.Value{reflect.ValueOf(value).Elem()}}
 	// What a pointer points to is written later, so that a long linked list needs no deep recursion.

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/turnlog/turnlog/domain/execution"
 )
 
 type link struct {
@@ -58,6 +60,56 @@ func TestAValueComesBackAsItWas(t *testing.T) {
 	}
 	if got.first != got.same || got.first != got.byKey[key{"a", true}][1] {
 		t.Error("pointers that were equal are no longer")
+	}
+}
+
+// This fails for a new field that cannot be saved, even if no test has an event that sets it.
+func TestEveryFieldOfAnExecutionComesBack(t *testing.T) {
+	want := new(execution.State)
+	fill(reflect.ValueOf(want).Elem(), map[reflect.Type]bool{})
+	data, err := Encode(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Decode[execution.State](data); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("the state differs after decoding, with the error %v", err)
+	}
+}
+
+// fill sets all that v can hold, but for a value within one of its own type. enclosing has the types around v.
+func fill(v reflect.Value, enclosing map[reflect.Type]bool) {
+	if enclosing[v.Type()] {
+		return
+	}
+	enclosing[v.Type()] = true
+	defer delete(enclosing, v.Type())
+	filled := func(of reflect.Type) reflect.Value {
+		value := reflect.New(of).Elem()
+		fill(value, enclosing)
+		return value
+	}
+	switch kind := v.Kind(); {
+	case v.Type() == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.Unix(1e9, 1).UTC()))
+	case kind == reflect.Bool:
+		v.SetBool(true)
+	case kind == reflect.String:
+		v.SetString("text")
+	case v.CanInt() || v.CanUint() || v.CanFloat():
+		v.Set(reflect.ValueOf(7).Convert(v.Type()))
+	case kind == reflect.Struct:
+		for i := range v.NumField() {
+			fill(field(v, i), enclosing)
+		}
+	case kind == reflect.Array:
+		fill(v.Index(0), enclosing)
+	case kind == reflect.Pointer:
+		v.Set(filled(v.Type().Elem()).Addr())
+	case kind == reflect.Slice:
+		v.Set(reflect.Append(v, filled(v.Type().Elem())))
+	case kind == reflect.Map:
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(filled(v.Type().Key()), filled(v.Type().Elem()))
 	}
 }
 
