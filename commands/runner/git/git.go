@@ -21,13 +21,14 @@ import (
 const Heads = "refs/heads/"
 
 // These options and variables keep git from prompting, and from starting any file system monitor, hook, signing program,
-// editor or background maintenance that the repository configures.
+// editor or background maintenance that the repository configures. LANGUAGE keeps its messages in English, in which they are
+// recognized. Unlike LC_ALL, it does not change how the user's filters read text.
 var (
 	options = strings.Fields(`-c core.fsmonitor=false -c core.hooksPath=/dev/null -c core.splitIndex=false -c core.quotePath=false
 		-c commit.gpgSign=false -c log.showSignature=false -c gc.auto=0 -c maintenance.auto=false -c core.safecrlf=false
 		-c rerere.enabled=false -c submodule.recurse=false -c core.logAllRefUpdates=true`)
 	environment = []string{
-		"GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=:", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1",
+		"GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=:", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "LANGUAGE=en",
 		"GIT_AUTHOR_NAME=Turnlog", "GIT_AUTHOR_EMAIL=turnlog@localhost", "GIT_COMMITTER_NAME=Turnlog", "GIT_COMMITTER_EMAIL=turnlog@localhost",
 	}
 	// clearedVariables are removed from git's environment. They would point git at another repository, or change what it
@@ -66,6 +67,18 @@ func (r Repo) With(env ...string) Repo {
 
 // Offline returns a Repo whose commands fail where a partial clone would fetch an object.
 func (r Repo) Offline() Repo { return r.With("GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1") }
+
+// WithoutFilters returns a Repo whose commands run none of the filters that are configured now. A file that needs one may
+// then seem to have changed.
+func (r Repo) WithoutFilters(ctx context.Context) (Repo, error) {
+	keys, err := r.List(ctx, "config", "--list", "--name-only", "-z")
+	for _, key := range keys {
+		if strings.HasPrefix(key, "filter.") {
+			r.Policy = r.Policy.WithGitConfig(key, "")
+		}
+	}
+	return r, err
+}
 
 // Uninterrupted returns a Repo whose commands ignore cancellation, and hold lock until they end. It is for commands that
 // would leave lock files in the user's repository if they were interrupted.

@@ -118,7 +118,7 @@ func (r Remote) contact(ctx context.Context, limit time.Duration, args ...string
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	// The variables turn off graphical prompts, and keep the messages in the language in which they are recognized.
-	repo := In(r.Repo.Dir, r.Contact).With("SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS=", "GCM_INTERACTIVE=never", "LANGUAGE=en", "LC_ALL=C")
+	repo := In(r.Repo.Dir, r.Contact).With("SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS=", "GCM_INTERACTIVE=never", "LC_ALL=C")
 	repo.Policy = repo.Policy.WithGitConfig("remote."+r.Name+".mirror", "false").WithGitConfig("advice.pushUpdateRejected", "false")
 	repo.detached = true
 	out, err := repo.Text(limited, args...)

@@ -113,3 +113,26 @@ func TestMerged(t *testing.T) {
 		})
 	}
 }
+
+func TestMergedRunsNoFilterOfTheWorkspace(t *testing.T) {
+	r := newRig(t)
+	r.Name = "f"
+	r.user(`git switch -qc f; git init -q --template= inner; echo b >inner/b; git -C inner add b; git -C inner commit -qm b
+		git add inner 2>/dev/null; git commit -qm inner; git switch -q main; git merge -q f`)
+	// The new dates make git read the files again.
+	r.agent(`[ -e inner/.git ] || { rm -rf inner; git clone -q '` + r.Repo + `/inner'; }
+		for top in . inner; do
+			mkdir -p $top/.git/info; echo '* filter=x' >$top/.git/info/attributes
+			git -C $top config filter.x.clean "touch $HOME/ran; cat"; git -C $top config filter.x.required true
+		done
+		touch -t 200001010000 a inner/b`)
+	merged, err := r.Merged(t.Context())
+	r.ok(err)
+	r.equal(merged, true)
+
+	r.agent("echo two >a")
+	merged, err = r.Merged(t.Context())
+	r.ok(err)
+	r.equal(merged, false)
+	r.equal(paths.Exists(r.top+"/ran"), false)
+}

@@ -71,12 +71,27 @@ func (b Branch) allCommitted(ctx context.Context, tip string) (bool, error) {
 		}
 		repo := git.At(w.Dir, b.Policy)
 		head, headErr := repo.Find(ctx, "HEAD")
-		uncommitted, err := repo.Uncommitted(ctx, "--untracked-files=normal", "--ignore-submodules=none")
+		uncommitted, err := b.uncommittedIn(ctx, repo)
 		if err := errors.Join(headErr, err); err != nil || len(uncommitted) > 0 || head != tip || w.InProgress() != "" {
 			return false, err
 		}
 	}
 	return err == nil, err
+}
+
+// uncommittedIn lists the uncommitted changes in a checkout of the branch, or in its workspace.
+//
+// Git has no sandbox here, so in the workspace it must start no program that the agent may have configured. That rules out
+// filters, fetching, and looking into submodules, which have configs of their own. A submodule's files are never merged anyway.
+func (b Branch) uncommittedIn(ctx context.Context, repo git.Repo) ([]string, error) {
+	if paths.Real(repo.Dir) != paths.Real(b.Dir()) {
+		return repo.Uncommitted(ctx, "--untracked-files=normal", "--ignore-submodules=none")
+	}
+	repo, err := repo.Offline().WithoutFilters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return repo.Uncommitted(ctx, "--untracked-files=normal", "--ignore-submodules=dirty")
 }
 
 // UnmergedWork describes the work in a workspace that is not in Base, after its branch was merged. It returns "" if there is
