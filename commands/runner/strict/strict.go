@@ -44,7 +44,7 @@ func Rewrite(text string) string {
 // same inside the groups, branches and loops whose failure would fail the statement.
 func (r *rewriter) checkEach(list []*syntax.Stmt) {
 	for i, s := range list {
-		if i > 0 && !testsStatus(s) && !steersLoop(list[i-1]) {
+		if i > 0 && !testsStatus(s) && !r.steersLoop(list[i-1]) {
 			r.insert(s.Pos(), checkAfter(list[i-1]))
 		}
 		// Leave the groups alone if the next statement tests `$?`, because an exit in a group would end the shell
@@ -87,8 +87,10 @@ func (r *rewriter) checkGroupsIn(s *syntax.Stmt) {
 // checkLoop is checkEach for the body of a loop. It also checks the last statement, whose exit code the next round
 // would replace. done is the position of the word that ends the loop.
 func (r *rewriter) checkLoop(body []*syntax.Stmt, done syntax.Pos) {
+	r.loops++
+	defer func() { r.loops-- }()
 	r.checkEach(body)
-	if len(body) == 0 || steersLoop(body[len(body)-1]) {
+	if len(body) == 0 || r.steersLoop(body[len(body)-1]) {
 		return
 	}
 	last := body[len(body)-1]
@@ -105,17 +107,18 @@ func checkAfter(s *syntax.Stmt) string {
 	return fmt.Sprintf("turnlog_after_line $? %d; ", s.Pos().Line())
 }
 
-// steersLoop reports whether a statement is like `a && break` or `a && continue`, where a is only a condition.
-func steersLoop(s *syntax.Stmt) bool {
+// steersLoop reports whether a statement in a loop is like `a && break`, `a && continue` or `a && exit`, where a is only a
+// condition.
+func (r *rewriter) steersLoop(s *syntax.Stmt) bool {
 	cmd, ok := s.Cmd.(*syntax.BinaryCmd)
-	if !ok || cmd.Op != syntax.AndStmt {
+	if r.loops == 0 || !ok || cmd.Op != syntax.AndStmt {
 		return false
 	}
 	last := cmd.Y
 	if group, ok := last.Cmd.(*syntax.Block); ok && len(group.Stmts) > 0 {
 		last = group.Stmts[len(group.Stmts)-1]
 	}
-	return calls(last, "break", "continue")
+	return calls(last, "break", "continue", "exit")
 }
 
 // calls reports whether a statement is a plain call of one of these commands.
@@ -191,6 +194,8 @@ func expands(node syntax.Node, parameter string) bool {
 type rewriter struct {
 	text       string
 	insertions []insertion
+	// loops counts the loops around the statements that are being checked.
+	loops int
 }
 
 type insertion struct {
