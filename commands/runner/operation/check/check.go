@@ -7,6 +7,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/turnlog/turnlog/commands/runner/retry"
@@ -58,11 +59,13 @@ func (c *Checker) Run(ctx context.Context, a *work.Assignment) *work.CheckResult
 			return err
 		}
 		runErr := c.runRepeatedly(ctx, a, tree, changed.caches, result)
-		err = cmp.Or(c.noteWrites(a, tree, checked, result), runErr)
-		if err == nil {
-			err = retry.OnShortage(ctx, c.Log, verify)
+		if err := c.noteWrites(a, tree, checked, result); err != nil {
+			return err
 		}
-		if err := cmp.Or(err, c.Changes.RevertCheckWrites(a, checked)); err != nil || !result.Passed() {
+		if runErr == nil {
+			runErr = retry.OnShortage(ctx, c.Log, verify)
+		}
+		if err := cmp.Or(runErr, c.revertWrites(a, checked, result)); err != nil || !result.Passed() {
 			return err
 		}
 		result.Guard = withOldGuard
@@ -113,4 +116,15 @@ func (c *Checker) noteWrites(a *work.Assignment, ranIn *workspace.Tree, checked 
 		return err
 	}
 	return c.Dependencies.acceptCheckWrites(c.Reporting, false)
+}
+
+// revertWrites takes back what the check has written to a private workspace. After a failure the agent is told so, since the
+// check's output may say that a formatter or a generator has already fixed those files.
+func (c *Checker) revertWrites(a *work.Assignment, checked string, result *work.CheckResult) error {
+	reverted, err := c.Changes.RevertCheckWrites(a, checked)
+	if reverted && !result.Passed() {
+		// The remark names no file, since a name that differs in each run would hide a stall.
+		result.Remark = strings.TrimSpace(result.Remark + " Its own changes to the files were taken back. If the work needs them, make them yourself.")
+	}
+	return err
 }

@@ -50,10 +50,15 @@ func (t *Tracker) BeforeCheck(a *work.Assignment, checked string) error {
 	return t.ScheduleRestore(checked)
 }
 
-// RevertCheckWrites takes a check's writes out of a private workspace, except for the spec's outputs. Call it after NoteCheckWrites.
-func (t *Tracker) RevertCheckWrites(a *work.Assignment, checked string) error {
+// RevertCheckWrites takes a check's writes out of a private workspace, except for the spec's outputs, and reports whether there were any.
+// Call it only after NoteCheckWrites has succeeded, since it needs that snapshot. Otherwise the next operation takes them back.
+func (t *Tracker) RevertCheckWrites(a *work.Assignment, checked string) (reverted bool, _ error) {
 	if !t.revertsCheckWrites(a) {
-		return nil
+		return false, nil
 	}
-	return t.RestoreExceptOutputs(checked)
+	written := t.Tree.Files.Last()
+	if err := t.RestoreExceptOutputs(checked); err != nil {
+		return false, err
+	}
+	return t.Tree.Files.Last() != written, t.Tree.Store.DeleteNote(checkWritesNoteName)
 }
