@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/turnlog/turnlog/domain/execution"
 	"github.com/turnlog/turnlog/domain/plan"
 	"github.com/turnlog/turnlog/domain/texts"
 	"github.com/turnlog/turnlog/http/client"
@@ -19,6 +20,8 @@ type planTarget struct {
 	// lastSeen maps each task's id to its state at the last printChanges. The key "" is the plan
 	// itself.
 	lastSeen map[string]string
+	// waitsForApply says that the plan is done, and the result of one of its tasks still needs `turnlog apply`.
+	waitsForApply bool
 }
 
 // update stores the view that an API call has returned, unless the call failed.
@@ -30,7 +33,28 @@ func (t *planTarget) update(view readmodel.Plan, err error) error {
 }
 
 func (t *planTarget) load(ctx context.Context, c *client.Client, wait time.Duration) error {
-	return t.update(c.Plan(ctx, t.id, wait))
+	view, err := c.Plan(ctx, t.id, wait)
+	if err == nil {
+		t.waitsForApply, err = hasUnappliedResult(ctx, c, view)
+	}
+	return t.update(view, err)
+}
+
+// hasUnappliedResult reports whether a plan is done, and the result of a task waits for `turnlog apply`. It asks the tasks'
+// executions, since a plan does not learn of a later apply.
+func hasUnappliedResult(ctx context.Context, c *client.Client, v readmodel.Plan) (bool, error) {
+	if v.Status != execution.StatusDone {
+		return false, nil
+	}
+	for _, task := range v.Tasks {
+		if !task.NotApplied {
+			continue
+		}
+		if e, err := c.Execution(ctx, task.Execution, 0); err != nil || e.Result.Waits != "" {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 func (t *planTarget) steer(ctx context.Context, c *client.Client, verb string, body any) error {
@@ -41,7 +65,10 @@ func (t *planTarget) state() targetState {
 	v := t.view
 	// The cost of a view to the service grows with its tasks and executions, so poll a large plan less often.
 	pollInterval := time.Duration(len(v.Tasks)+20*len(v.Executions)) * 300 * time.Microsecond
-	return targetState{view: v, id: v.ID, status: v.Status, approvals: v.Approvals(), pollInterval: max(defaultPollInterval, pollInterval)}
+	return targetState{
+		view: v, id: v.ID, status: v.Status, approvals: v.Approvals(), waitsForApply: t.waitsForApply,
+		pollInterval: max(defaultPollInterval, pollInterval),
+	}
 }
 
 // printChanges prints a line for each task that has changed, unless the board is about to show that.

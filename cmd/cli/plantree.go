@@ -92,6 +92,8 @@ func (r taskRow) detail() string {
 		parts = append(parts, r.admitted.Step, briefActivity(*r.admitted))
 	case r.admitted != nil:
 		parts = append(parts, briefActivity(*r.admitted))
+	case r.Status == plan.Done && r.Verified && r.NotApplied:
+		parts = append(parts, "verified", r.Reason)
 	case r.Status == plan.Done && r.Verified:
 		parts = append(parts, "verified")
 	case r.Status == plan.Done:

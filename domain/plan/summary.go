@@ -87,6 +87,7 @@ type TaskSummary struct {
 	Error      *execution.Failure `json:"error,omitzero"`
 	Verified   bool               `json:"verified"`
 	Unverified string             `json:"unverified,omitempty" enum:"no_gate,waived,unchanged,guard_changed" doc:"Why its execution is done and not verified"`
+	NotApplied bool               `json:"not_applied,omitzero" doc:"Its result was not applied when it ended. Its execution says whether that has been done since"`
 	CostUSD    *float64           `json:"cost_usd"`
 }
 
@@ -120,7 +121,7 @@ func (s *State) Summary() Summary {
 		t := s.tasks.get(id)
 		v.Tasks[i] = TaskSummary{
 			ID: id, Kind: t.kind(), DependsOn: t.DependsOn, Execution: s.executionOf(t), Attempt: t.attempt,
-			Sessions: s.liveSessions(t), Error: t.failure, Verified: t.verified, Unverified: t.unverified, CostUSD: t.total(),
+			Sessions: s.liveSessions(t), Error: t.failure, Verified: t.verified, Unverified: t.unverified, NotApplied: t.notApplied, CostUSD: t.total(),
 		}
 		v.Tasks[i].Status, v.Tasks[i].Reason = s.displayStatus(t, blockers)
 		if t.status == WaitingApproval {

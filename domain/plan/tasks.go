@@ -54,6 +54,8 @@ type task struct {
 	verified bool
 	// unverified says why the task is not verified. It is set only if the task is done.
 	unverified string
+	// notApplied says that the task's result was left for `turnlog apply` when the task ended.
+	notApplied bool
 	failure    *execution.Failure
 	note       string
 }

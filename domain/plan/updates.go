@@ -76,6 +76,7 @@ func (e *TaskEnded) apply(s *State, _ event.Meta) {
 		t.failure = e.Error
 		t.approval = ""
 		t.unverified = e.Unverified
+		t.notApplied = e.NotApplied != ""
 		t.open = !e.Retry && !t.dropped && !s.canceled
 		if e.Retry {
 			t.enqueue()
