@@ -240,3 +240,18 @@ func TestCappedTasksTakeTurnsInAWorkspaceWhateverPathLeadsThere(t *testing.T) {
 	given(t, "budget: {cost_usd: 10}\ntasks: "+tasks("a, execution: {goal: g, agent: claude, workspace: /real}", "b, execution: {goal: g, agent: claude, workspace: /link}")).
 		is("running: a=running b=queued")
 }
+
+func TestThePauseNamesEveryResultThatHasToBeApplied(t *testing.T) {
+	w := given(t, "tasks: "+tasks("a", "b", "c, depends_on: [a, b]"))
+	for _, task := range []string{"a", "b"} {
+		w.hear(&execution.News{
+			Execution: ExecutionID("p", task, 1), Parent: &work.Parent{Plan: "p", Task: task, Attempt: 1}, Version: 100,
+			End: &execution.Ended{Status: execution.StatusDone}, NotApplied: "list has a conflict",
+		})
+	}
+	v := w.plan.Summary()
+	w.expect("the status", v.Status, execution.StatusPaused)
+	for _, advice := range []string{"`turnlog apply p.a.1`", "`turnlog apply p.b.1`"} {
+		w.expect(v.Reason+" has "+advice, strings.Contains(v.Reason, advice), true)
+	}
+}

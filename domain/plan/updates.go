@@ -151,9 +151,14 @@ func (c RecordUpdate) decide(d *decision) error {
 
 // pauseUntilApplied pauses the plan if other tasks need a result that was not applied, since they would start without it.
 func (d *decision) pauseUntilApplied(e *TaskEnded) {
-	if e.NotApplied != "" && len(d.tasks.get(e.Task).dependents) > 0 && !d.paused && !d.canceled {
-		d.emit(&Paused{fmt.Sprintf("other tasks need the result of task %s, which was not applied: %s. Run `turnlog apply %s`, and then resume", e.Task, e.NotApplied, e.Execution)})
+	if e.NotApplied == "" || len(d.tasks.get(e.Task).dependents) == 0 || d.canceled {
+		return
 	}
+	reason := fmt.Sprintf("other tasks need the result of task %s, which was not applied: %s. Run `turnlog apply %s`, and then resume", e.Task, e.NotApplied, e.Execution)
+	if d.paused && d.pauseReason != "" {
+		reason = d.pauseReason + ". Also, " + reason // whoever resumes has to know of both
+	}
+	d.emit(&Paused{reason})
 }
 
 func (d *decision) taskEnded(t *task, update ExecutionUpdate, n *execution.News) *TaskEnded {
