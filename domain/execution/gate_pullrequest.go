@@ -1,7 +1,6 @@
 package execution
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -77,23 +76,26 @@ func (p *proposing) resetPushRetry() { p.pushRetry = retry{} }
 
 // A retry follows the failures in a row of a push, or of a write to the forge.
 type retry struct {
-	failures  int
-	since, at time.Time
-	problem   string
+	failures int
+	// waited adds up the planned delays between the tries. Unlike the clock, it leaves out any time in which
+	// Turnlog could not try: while the service was off, the machine slept or the execution was paused.
+	waited  time.Duration
+	at      time.Time
+	problem string
 }
 
 // maxForgeBackoff is longer than an agent's, since each failure is an event and an outage may last for hours.
 const maxForgeBackoff = 5 * time.Minute
 
 func (r retry) failed(now time.Time, problem string, at time.Time) retry {
-	return retry{r.failures + 1, cmp.Or(r.since, now), at, problem}
+	return retry{r.failures + 1, r.waited + max(0, at.Sub(now)), at, problem}
 }
 
-// nextTry returns when to try again after one more failure. It returns the zero time once the failures have lasted
-// for the timeout of the last gate.
+// nextTry returns when to try again after one more failure. It returns the zero time once the delays add up
+// to the timeout of the last gate.
 func (d *decision) nextTry(r retry) time.Time {
 	timeout := time.Duration(d.spec.Steps[len(d.spec.Steps)-1].Gate.Timeout)
-	if r.failures > 0 && d.Now.Sub(r.since)-d.asleepSince(r.since) >= timeout {
+	if r.failures > 0 && r.waited >= timeout {
 		return time.Time{}
 	}
 	return d.Now.Add(min(firstBackoff<<min(r.failures, 10), maxForgeBackoff))

@@ -110,7 +110,7 @@ func TestAPushThatMeetsNewCommitsStartsTheGateOver(t *testing.T) {
 
 func TestAnOutageIsRetriedWithoutTurnsUntilTheGatesTimeout(t *testing.T) {
 	down := work.PushResult{Trouble: "no route"}
-	s := proposes(t, "timeout: 1h").leaves("work").push(down).then("branch.push_failed barrier.parked").
+	s := proposes(t, "timeout: 3s").leaves("work").push(down).then("branch.push_failed barrier.parked").
 		ticks(time.Second).claims().push(down).ticks(time.Second).then("").ticks(time.Hour).claims().push(down).failedWith(CodePullRequest).
 		when(Recover{By: alice}).claims().push(down).ticks(time.Second).claims().pushes("a")
 
@@ -118,6 +118,15 @@ func TestAnOutageIsRetriedWithoutTurnsUntilTheGatesTimeout(t *testing.T) {
 	s.writes(0, FinishWrite{Problem: "rate limit", NotBefore: limit}).then("pull_request.write_failed").
 		expect("the retry", s.state.Need().Due, limit).expect("the view", s.state.Summary().PullRequestProblem, "rate limit").
 		when(StartWrite{thisNode}).then("").after(time.Hour).writes(0, FinishWrite{Problem: "502"}).failedWith(CodePullRequest).idle().is(StatusFailed, 1)
+}
+
+func TestTheTimeInWhichTheServiceIsOffDoesNotEndTheRetries(t *testing.T) {
+	const off = 100 * time.Hour
+	down := work.PushResult{Trouble: "no route"}
+	isOpen(t).comments("x").ticks(quietPeriod).claims().leaves("renamed").passes(1).
+		push(down).ticks(off).claims().push(down).then("branch.push_failed barrier.parked").ticks(off).claims().pushes("b").endsOnBranch().
+		writes(1, FinishWrite{Problem: "502"}).after(off).writes(1, FinishWrite{Problem: "502"}).
+		after(time.Minute).writes(1, FinishWrite{}).then("pull_request.write_finished")
 }
 
 func TestARefusalFailsAndRecoverGoesOn(t *testing.T) {
