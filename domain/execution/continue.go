@@ -50,6 +50,7 @@ func (e *Continued) apply(s *State, m event.Meta) {
 		s.setConfinement(h.Confinement)
 	}
 	s.restartAtStep(s.namedStep(e.Step))
+	s.markContinued()
 	s.forgetWaivers()
 	s.resetRedRounds()
 	s.renewBudget(e.Turns, e.CostUSD, e.Tokens)

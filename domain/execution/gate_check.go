@@ -40,6 +40,10 @@ type checking struct {
 	baselineDone, baselinePassed bool
 	baseline                     Finding
 	failedRuns                   []failedRun
+	// failedChecks has the command of each check that has ever failed.
+	failedChecks map[string]bool
+	// wasContinued is true if more work was asked for after all gates had been met.
+	wasContinued bool
 	// checkOutput is the output of the last check that passed.
 	checkOutput texts.Output
 }
@@ -52,6 +56,8 @@ func (c *checking) noteBaseline(e *BaselineChecked) {
 
 // assumeBaselinePassed is for work that continues from a result which has passed the check.
 func (c *checking) assumeBaselinePassed() { c.baselinePassed = true }
+
+func (c *checking) markContinued() { c.wasContinued = true }
 
 // A failedRun is a run of a check that failed on a snapshot. edits is snapshots.edits at that time.
 type failedRun struct {
@@ -71,6 +77,7 @@ func (r failedRun) isRepeatedBy(next failedRun) bool {
 }
 
 func (s *State) noteFailedRun() {
+	s.failedChecks = with(s.failedChecks, s.current().Gate.Check.String(), true)
 	if s.snapshot == "" {
 		return
 	}

@@ -14,6 +14,12 @@ import (
 // The job can be sent again safely if it is idempotent.
 func jobAccepted(t *testing.T, idempotent bool) *scenario {
 	t.Helper()
+	return jobCreated(t, idempotent).claims().then("lease.acquired turn.started").
+		waits(work.Barrier{Kind: work.BarrierJob, JobID: "j"}).then("turn.finished barrier.parked")
+}
+
+func jobCreated(t *testing.T, idempotent bool) *scenario {
+	t.Helper()
 	s := given(t, "")
 	s.state, s.replayed = State{}, State{}
 	job := &spec.Job{Capability: "export", Arguments: jsontext.Value("{}"), Key: "k", Idempotent: idempotent}
@@ -21,9 +27,7 @@ func jobAccepted(t *testing.T, idempotent bool) *scenario {
 	return s.when(Create{
 		Spec: task.WithDefaults(), Owner: alice, Parent: &work.Parent{Plan: "p", Task: "t", Attempt: 1},
 		Agents: spec.Catalog{"exporter": {MCP: "http://exporter.invalid"}},
-	}).then("execution.created").
-		claims().then("lease.acquired turn.started").
-		waits(work.Barrier{Kind: work.BarrierJob, JobID: "j"}).then("turn.finished barrier.parked")
+	}).then("execution.created")
 }
 
 // seesJob reports the job's status from a runner that has been up since before the job was accepted.
@@ -73,4 +77,11 @@ func TestACanceledExecutionEndsOnlyAfterItsJob(t *testing.T) {
 		observesJob(work.JobRunning, cancelSent).then("job.cancel_sent").
 		observesJob(work.JobRunning, cancelSent).then("").
 		seesJob(work.JobCanceled).then("job.finished execution.ended").is(StatusCanceled, 1)
+}
+
+func TestTheDailyCapDoesNotStopTheCallThatStartsAJob(t *testing.T) {
+	job, turn := jobCreated(t, false), given(t, "")
+	job.moment.DailyCap.LimitUSD, turn.moment.DailyCap.LimitUSD = 10, 10
+	job.claims().expect("the job's limit", job.assignment().Turn.DayLeft, 0.0)
+	turn.claims().expect("the turn's limit", turn.assignment().Turn.DayLeft, 10.0)
 }

@@ -87,6 +87,8 @@ func (d settler) move() bool {
 		return d.awaitPlan("a place among its active tasks")
 	case d.step == len(d.spec.Steps) && d.finishDue():
 		return d.requestFinish()
+	case d.step == len(d.spec.Steps) && d.lastLookDue() && d.barrier != nil:
+		return d.wake() // the look waits for the workspace, or for disk space
 	case d.step == len(d.spec.Steps) && d.lastLookDue():
 		return d.startEvidence(string(work.OpLook))
 	case d.step == len(d.spec.Steps):

@@ -63,8 +63,8 @@ func (p *progress) setReview(j judgement)        { p.review = j }
 func (p *progress) setCompleted(completed bool)  { p.completed = completed }
 func (p *progress) setRecheck(recheck bool)      { p.recheck = recheck }
 
-// markWaited records that the last turn ended with a wait. The gate is tried after the wait, before another turn.
-func (p *progress) markWaited() { p.waited, p.recheck = true, true }
+// markWaited records that the last turn ended with a wait.
+func (p *progress) markWaited() { p.waited = true }
 
 // resetProgress starts the current step over. A waiver stays in force.
 func (p *progress) resetProgress() { *p = progress{waived: p.waived} }

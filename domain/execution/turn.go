@@ -71,6 +71,8 @@ type TurnFinished struct {
 	Iteration int           `json:"iteration"`
 	Status    string        `json:"status"`
 	Barrier   *work.Barrier `json:"barrier,omitzero"`
+	// NeedsTurn says that another turn follows the wait, before the gate is tried.
+	NeedsTurn bool `json:"needs_turn,omitzero"`
 	// StepMet says that the turn was all that its step needed, so the next step begins.
 	StepMet bool `json:"step_met,omitzero"`
 	// Opinion is the verdict of a reviewer or of QA. It is omitted if the files changed during the review.
@@ -202,6 +204,7 @@ func (e *TurnFinished) apply(s *State, _ event.Meta) {
 	switch {
 	case e.Barrier != nil:
 		s.markWaited()
+		s.setRecheck(!e.NeedsTurn)
 		s.await(*e.Barrier)
 	case e.StepMet:
 		s.nextStep()

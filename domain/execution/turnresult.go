@@ -8,6 +8,9 @@ import (
 
 func (d settler) beginTurn(by spec.Duty) {
 	e := TurnStarted{Iteration: d.turnsStarted, Step: d.current().Name, Review: d.reviewing(), DayLeftUSD: d.dailyLeft()}
+	if d.currentJob() != nil {
+		e.DayLeftUSD = 0 // a call that is stopped at the cap is made again, which could run the job twice
+	}
 	if by.IsFallback {
 		e.Fallback = by.Key
 	}
@@ -68,18 +71,10 @@ func (d *decision) endTurn(r work.TurnResult, opinionIsOutdated bool) {
 	case r.Error != nil:
 		d.emit(d.skipFailedFallback(d.failedTurn(*r.Error, r.Trace)))
 	case r.Wait != nil:
-		d.emit(&TurnFinished{Iteration: d.turnsStarted, Status: "wait", Barrier: r.Wait, Trace: r.Trace})
+		d.emit(&TurnFinished{Iteration: d.turnsStarted, Status: "wait", Barrier: r.Wait, NeedsTurn: d.gateMayPassWithoutWork(), Trace: r.Trace})
 	default:
 		d.emit(&TurnFinished{Iteration: d.turnsStarted, Status: "completed", StepMet: d.current().Gate == nil, Opinion: r.Opinion, Trace: r.Trace})
 	}
-}
-
-// gateCanShowWorkDone reports whether a passing gate would show that an unfinished turn has done its work. It would not
-// if the gate is a check that passed before the work began, or if the turn was to act on feedback from a pull request.
-func (s *State) gateCanShowWorkDone() bool {
-	g := s.current().Gate
-	checkPassedBefore := s.baselinePassed && s.step == s.firstAgentStep() && g != nil && g.CI == nil && g.Signal == ""
-	return !checkPassedBefore && s.request == nil
 }
 
 // stoppedForApproval reports whether the launch ended only because a tool call waits for an approval. A CLI may

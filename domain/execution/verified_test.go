@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/turnlog/turnlog/domain/ci"
 	"github.com/turnlog/turnlog/domain/texts"
 	"github.com/turnlog/turnlog/domain/work"
 )
@@ -138,6 +139,10 @@ func TestAnEditInAPauseAfterTheLastVerdictStartsTheGateOver(t *testing.T) {
 		return gated(t, "check: make").leaves("work").when(Pause{}).passes(1).when(Resume{By: alice}).claims()
 	}
 	resumed().finds(work.OpLook, "work").verified(true)
+	busy := gated(t, "check: make").leaves("work").when(Pause{}).passes(1).when(Resume{By: alice})
+	busy.ready.Obstacle = &work.Barrier{Kind: work.BarrierWorkspace}
+	busy.claims().then("barrier.parked").ticks(time.Second).then("").ready.Obstacle = nil
+	busy.sees(true).claims().finds(work.OpLook, "work").verified(true)
 	resumed().finds(work.OpLook, "edited").then("workspace.changed gate.started").checkExits(1).told("build", "check")
 	resumed().reports(work.OpLook, func(r *work.Report) { r.Check = &work.CheckResult{Objection: "the disk is full"} }).failedWith(CodeSetup)
 }
@@ -168,4 +173,40 @@ func TestACheckThatPassedBeforeDoesNotVerifyAnUnfinishedTurn(t *testing.T) {
 
 	// A check that failed before the turn does show that the work is done.
 	withFiles(t, checked).claims().baselineExits(1).agent(interrupted).passes(1).verified(true)
+}
+
+func TestACheckThatPassedBeforeDoesNotVerifyATurnThatEndedWithAWait(t *testing.T) {
+	wakes := func(s *scenario) *scenario {
+		wait := &work.Barrier{Kind: work.BarrierSignal, Name: "news"}
+		return s.agent(work.TurnResult{Wait: wait, Trace: work.Trace{Look: work.Look{Snapshot: "half"}}}).when(Signal{Name: "news"}).claims()
+	}
+	wakes(green(t, "check: make")).runs(work.OpTurn).leaves("whole").passes(1).verified(true)
+	wakes(gated(t, "check: make").leaves("work").passes(1).when(Continue{By: bob, Text: texts.Output{Text: "more"}}).claims()).runs(work.OpTurn)
+	wakes(inSecondStep(t, "make")).runs(work.OpTurn)
+
+	wakes(gated(t, "check: make")).passes(1).verified(true)
+	wakes(inSecondStep(t, "make docs")).passes(1).verified(true)
+}
+
+// inSecondStep returns a scenario in the first turn of a step with this check. The step before it has passed `make`.
+func inSecondStep(t *testing.T, check string) *scenario {
+	t.Helper()
+	return withFiles(t, "steps: [{gate: {check: make}}, {gate: {check: "+check+"}}]").begins().leaves("work").passes(1)
+}
+
+func TestOnlyACheckThatHasFailedVerifiesAnInterruptedTurn(t *testing.T) {
+	interrupted := work.TurnResult{Interrupted: work.CauseShutdown, Trace: work.Trace{Look: work.Look{Snapshot: "half"}}}
+	gated(t, "check: make, baseline: false").agent(interrupted).runs(work.OpTurn)
+	inSecondStep(t, "make").agent(interrupted).runs(work.OpTurn)
+	inSecondStep(t, "make lint").agent(interrupted).runs(work.OpTurn).leaves("broken").checkExits(1).agent(interrupted).passes(1).verified(true)
+}
+
+func TestCIThatWasGreenBeforeDoesNotVerifyAnInterruptedTurn(t *testing.T) {
+	s := gated(t, "ci: {checks: [test]}").leaves("work").says(commit("a"), ci.Success, "test")
+	s.reports(work.OpPin, func(r *work.Report) { r.Pin = &work.PinResult{Pin: work.Pin{Commit: commit("a")}} })
+	if s.state.runs(work.OpLook) {
+		s.finds(work.OpLook, "work")
+	}
+	s.verified(true).when(Continue{By: bob, Text: texts.Output{Text: "more"}}).claims().
+		agent(work.TurnResult{Interrupted: work.CauseShutdown}).runs(work.OpTurn)
 }
