@@ -57,7 +57,8 @@ func (a *Account) Report() (done func()) {
 }
 
 // Begin starts a call for which the daily cap has left dollars; 0 means that there is no cap. Until end is called, the
-// Ledger calls cancel with ErrDailyCap when this call and the others have spent that much.
+// Ledger calls cancel with ErrDailyCap when this call and the others have spent that much. If cancel is nil, a call that
+// has started runs to its end.
 //
 // If the others have already spent it, Begin returns false, and the call must not start. It first waits until one of
 // them has been reported or ctx has ended, since until then the service would only order the same call again.
@@ -72,6 +73,9 @@ func (a *Account) Begin(ctx context.Context, left float64, cancel context.Cancel
 	if a.isOverCap() {
 		l.awaitReport(ctx)
 		return nil, false
+	}
+	if cancel == nil {
+		return func() {}, true
 	}
 	if l.limited == nil {
 		l.limited = map[*Account]bool{}

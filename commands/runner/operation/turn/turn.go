@@ -59,12 +59,12 @@ type Runner struct {
 func (r *Runner) Run(ctx context.Context, a *work.Assignment) *work.TurnResult {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	endSpending, mayStart := r.Account.Begin(ctx, a.Turn.DayLeft, cancel)
+	resolved := r.Agents.ByKey[a.Duty().Key]
+	endSpending, mayStart := r.beginSpending(ctx, resolved.Kind(), a.Turn.DayLeft, cancel)
 	if !mayStart {
 		return &work.TurnResult{Interrupted: work.CauseDailyCap, Trace: work.Trace{Usage: pricing.Usage{CostUSD: new(0.0)}}}
 	}
 	defer endSpending()
-	resolved := r.Agents.ByKey[a.Duty().Key]
 	var call *agent.Call
 	before, err := r.Recorder.begin(ctx, a)
 	if err == nil {
@@ -120,6 +120,18 @@ func (r *Runner) Run(ctx context.Context, a *work.Assignment) *work.TurnResult {
 	r.endProcesses(l, &result.TurnResult)
 	r.Recorder.addChanges(a, before, &result)
 	return &result.TurnResult
+}
+
+// beginSpending puts a call under the daily cap, as meter.Account.Begin does. A capability's job is not under that cap.
+// An agent that gives its cost only at the end is not stopped midway, since what it has spent would then be unknown.
+func (r *Runner) beginSpending(ctx context.Context, kind string, dayLeft float64, cancel context.CancelCauseFunc) (end func(), ok bool) {
+	if kind == spec.KindMCP {
+		dayLeft = 0
+	}
+	if !spec.ShowsUsageAsItGoes(kind) {
+		cancel = nil
+	}
+	return r.Account.Begin(ctx, dayLeft, cancel)
 }
 
 // endProcesses ends what the agent has left running, except for a process that it asks to wait for, and cleans up after it.
