@@ -30,6 +30,8 @@ func IsEnvFile(name string) bool {
 // IsFromEnvFile reports whether a NAME=value entry was returned by InEnvFile.
 func IsFromEnvFile(entry string) bool { return strings.HasPrefix(entry, envFilePrefix) }
 
+var exampleFile = texts.Pattern(`(?:^|[._-])(?:example|sample|template|dist)(?:\.|$)`)
+
 var (
 	assignment = anchored(`[ \t]*(#[# \t]*)?(?:(?:export|set|SET|readonly|declare -x)[ \t]+|\$env:)?(([A-Za-z_][\w.-]*)[ \t]*(?:=|:[ \t])[ \t]*)`)
 	// lineEnd matches what may follow a closing quote.
@@ -55,12 +57,25 @@ var (
 //
 // Shells and dotenv libraries disagree on quotes, escapes and comments, so InEnvFile returns every possible reading of
 // a value. It also parses each line on its own, so that an unclosed quote cannot hide the assignments after it.
-func InEnvFile(name string, content []byte) []string {
+func InEnvFile(name string, content []byte) []string { return envFile{}.read(name, content) }
+
+// InEnvFileForPeople is like InEnvFile, for text that a person writes, such as a goal. The agent reads that text only
+// after it is redacted, so a wrong guess would change its task. This therefore leaves out files of examples, and values
+// that only name something, such as orders-queue-v2.
+func InEnvFileForPeople(name string, content []byte) []string {
+	if exampleFile().MatchString(name) {
+		return nil
+	}
+	return envFile{keepsNames: true}.read(name, content)
+}
+
+func (f envFile) read(name string, content []byte) []string {
 	wide := utf16Of(content)
 	if wide != nil {
 		content, _ = wide.NewDecoder().Bytes(content) // the decoder replaces invalid input, and does not fail
 	}
-	f := envFile{isScript: strings.HasPrefix(name, ".envrc"), values: map[string]string{}}
+	f.isScript = strings.HasPrefix(name, ".envrc")
+	f.values = map[string]string{}
 	for text := lineEnds.Replace(string(content)); text != ""; {
 		f.readLine(text)
 		_, text, _ = strings.Cut(text, "\n")
@@ -101,6 +116,8 @@ func utf16Of(content []byte) encoding.Encoding {
 type envFile struct {
 	// isScript says that lines without an assignment are commands.
 	isScript bool
+	// keepsNames says that a value which only names something is not taken for a secret.
+	keepsNames bool
 	// values holds the variables assigned so far, to expand references to them.
 	values  map[string]string
 	secrets []knownValue
@@ -125,7 +142,7 @@ func (f *envFile) readLine(text string) {
 	readings := readingsOf(text[m[1]:])
 	for _, value := range readings {
 		for _, value := range distinct([]string{value, f.expand(value)}) {
-			if holdsSecret(name, value) {
+			if holdsSecret(name, value) && (!f.keepsNames || !onlyNames(name, value)) {
 				f.hide(name, value, comment().ReplaceAllString(line[m[4]:], ""))
 			}
 			f.hideParts(name, value)

@@ -96,6 +96,24 @@ func TestAnAssignmentIsAlsoHiddenAsEnvPrintsIt(t *testing.T) {
 	}
 }
 
+func TestAPersonsTextKeepsWhatOnlyNamesSomething(t *testing.T) {
+	const file = "QUEUE=orders-queue-v2\nLLM=claude-sonnet-4-5\nJIRA_PROJECT_KEY=SHOP123\n" +
+		"DB_PASSWORD=summer-shop-2024\nWIFI_KEY=Winter2025\nDB=postgres://app:autumn-shop-2023@db/shop\nUPLOADS=k3v7q2ma9x4w8z1p\n"
+	r := Redactor{}.With(InEnvFileForPeople(".env", []byte(file))...)
+	const goal = "SHOP123-45: let claude-sonnet-4-5 read orders-queue-v2"
+	if got := r.KnownValues(goal); got != goal {
+		t.Errorf("the goal became %q", got)
+	}
+	for _, value := range []string{"summer-shop-2024", "Winter2025", "autumn-shop-2023", "k3v7q2ma9x4w8z1p"} {
+		if r.KnownValues(value) == value {
+			t.Errorf("%s is not hidden", value)
+		}
+	}
+	if entries := InEnvFileForPeople(".env.example", []byte(file)); len(entries) > 0 {
+		t.Errorf("examples are taken for secrets: %q", entries)
+	}
+}
+
 func TestIsEnvFile(t *testing.T) {
 	for want, names := range map[bool]string{true: ".env .env.local .env-prod .env~ .envrc .envrc.local prod.env .flaskenv .dev.vars", false: "env .environment env.go .venv"} {
 		for name := range strings.FieldsSeq(names) {

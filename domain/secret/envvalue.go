@@ -88,6 +88,27 @@ func holdsSecret(name, value string) bool {
 	return isSensitive(name) && !setting().MatchString(value) && !couldBeOrdinary(value) && !strings.Contains(value, "${")
 }
 
+// identifyingKey matches the name of a key that identifies something, and gives no access to it.
+var identifyingKey = texts.Pattern(`(?i)(?:project|issue|cache|partition|sort|routing|object|flag)_?key$`)
+
+// onlyNames reports whether a variable's value is made of words and short numbers, and the variable is not named like a
+// secret. Such a value is usually the name of a queue, a model or a project.
+func onlyNames(name, value string) bool {
+	if isEnvSecret(name) && !identifyingKey().MatchString(name) {
+		return false
+	}
+	const longestNumber = 8 // a date
+	hasWord := false
+	for _, part := range strings.FieldsFunc(value, isSeparator) {
+		letters := strings.TrimRight(part, digits)
+		if len(part)-len(letters) > longestNumber || letters != "" && !isWord(letters) {
+			return false
+		}
+		hasWord = hasWord || len(letters) > 2
+	}
+	return hasWord && !isRandom(value)
+}
+
 // isURLToken reports whether a long segment of a URL's path looks like a generated token, even if it has no digit.
 func isURLToken(part string, isWebhook bool) bool {
 	if isWebhook {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -54,27 +55,52 @@ func InRepository(dir string) []string {
 	return search(top)
 }
 
-// Secrets returns the secrets of the env files in these folders, as entries for a secret.Redactor. For a folder in a git
-// repository, it searches the whole repository. It skips what is not the absolute path of something that exists.
+// maxParsedBytes bounds how much Secrets parses, for all its folders together.
+const maxParsedBytes = 2 * MaxBytes
+
+// Secrets returns the secrets to hide in a person's text about work in these folders, as entries for a secret.Redactor.
+// It skips what is not the absolute path of something that exists.
 func Secrets(folders []string) (entries []string) {
-	searched := map[string]bool{}
+	parsed := 0
+	for _, path := range near(folders) {
+		if parsed >= maxParsedBytes {
+			break
+		}
+		content, _ := Read(path)
+		parsed += len(content)
+		entries = append(entries, secret.InEnvFileForPeople(filepath.Base(path), content)...)
+	}
+	// A password for development may be the project's name. The path of the folder is recorded in any case.
+	return slices.DeleteFunc(entries, func(entry string) bool {
+		_, value, _ := strings.Cut(entry, "=")
+		return slices.ContainsFunc(folders, func(dir string) bool { return strings.Contains(dir, value) })
+	})
+}
+
+// near returns the paths of the env files in these folders, and in the rest of their git repositories. It searches a
+// folder first, since the search of a large repository may end before it gets there.
+func near(folders []string) (paths []string) {
+	seen := map[string]bool{} // has both the folders that were searched and the files that were found
+	isNew := func(path string) bool {
+		wasSeen := seen[path]
+		seen[path] = true
+		return !wasSeen
+	}
 	for _, dir := range folders {
 		if _, err := os.Stat(dir); err != nil || !filepath.IsAbs(dir) {
 			continue
 		}
-		if top, found := repositoryOf(dir); found {
-			dir = top
+		starts := []string{filepath.Clean(dir)}
+		if top, found := repositoryOf(starts[0]); found {
+			starts = append(starts, top)
 		}
-		if searched[dir] {
-			continue
-		}
-		searched[dir] = true
-		for _, path := range search(dir) {
-			content, _ := Read(path)
-			entries = append(entries, secret.InEnvFile(filepath.Base(path), content)...)
+		for _, start := range starts {
+			if isNew(start) {
+				paths = append(paths, slices.DeleteFunc(search(start), func(path string) bool { return !isNew(path) })...)
+			}
 		}
 	}
-	return entries
+	return paths
 }
 
 func repositoryOf(dir string) (top string, found bool) {
