@@ -76,8 +76,15 @@ func (a *app) root() *cobra.Command {
 		Use:   "turnlog",
 		Short: "Run coding agents unattended, and keep a record that can be trusted",
 		Long: "Turnlog runs coding agents unattended, and keeps a record that can be trusted. " +
-			"You give it a goal and a check, and it gives the agent turns until the check passes. " +
-			"One such piece of work is called an execution.",
+			"You give it a goal and a check, such as your tests, and it calls the agent until the check passes." + `
+
+Terms:
+  execution    One such piece of work
+  turn         One call of the agent
+  spec         A YAML file that describes an execution, in place of flags
+  plan         Several executions, called tasks, that can depend on each other
+  service      The process that runs the agents; run starts one if there is none
+  log          The signed record of all that has happened`,
 		Example: `  turnlog doctor                  # is this machine ready?
   turnlog run --agent claude --check 'npm test' 'Make the tests pass'
   turnlog diff last               # what did the agent change?

@@ -32,7 +32,7 @@ func newGoalFlags() *goalFlags {
 	g.StringVar(&g.options.Agent, "agent", "", "the agent's `name`: claude, codex, gemini, cursor, or one from your config")
 	g.StringVar(&g.options.Check, "check", "", "the shell `command` that has to pass, such as 'npm test'")
 	g.Float64Var((*float64)(&g.options.Budget.CostUSD), "cost", 0, "stop after spending this many `dollars`; by default there is no cap")
-	g.IntVar((*int)(&g.options.Budget.Turns), "turns", int(g.options.Budget.Turns), "stop after this `number` of turns")
+	g.IntVar((*int)(&g.options.Budget.Turns), "turns", int(g.options.Budget.Turns), "stop after this `number` of turns, which are calls of the agent")
 	flagGroup{title: "What else shows that the work is done"}.add(g.FlagSet, g.gateFlags)
 	flagGroup{title: "Where the work starts, and where its result goes"}.add(g.FlagSet, g.workspaceFlags)
 	flagGroup{title: "What the agent may do"}.add(g.FlagSet, g.permissionFlags)
@@ -42,7 +42,7 @@ func newGoalFlags() *goalFlags {
 
 func (g *goalFlags) gateFlags(f *pflag.FlagSet) {
 	o := &g.options
-	f.StringVar(&o.Review, "review", "", "a second agent of this `name` has to approve the diff")
+	f.StringVar(&o.Review, "review", "", "the `name` of a second agent, which has to approve the diff")
 	f.StringSliceVar(&g.ci, "ci", nil, "the CI checks with these `names` have to pass on the pushed commit; without --pr, the agent pushes it")
 	f.IntVar(&o.Repeat, "repeat", 0, "the check has to pass this `number` of times in a row")
 	f.StringArrayVar(&o.Protect, "protect", nil, "files that match this `pattern` must not change; may be repeated")
@@ -66,15 +66,15 @@ func (g *goalFlags) permissionFlags(f *pflag.FlagSet) {
 	o := &g.options
 	f.StringSliceVar(&g.hosts, "host", nil, "let the sandbox reach this `host`, such as api.example.com or localhost:5432; may be repeated")
 	f.StringVar(&g.sandbox, "sandbox", "", "the sandbox's `mode`: on or off; by default it is on for claude, codex and gemini")
-	f.StringVar(&o.Approvals.Mode, "approvals", o.Approvals.Mode, "the `mode` for what needs your approval: ask, unattended (skip it) or auto (allow it)")
+	f.StringVar(&o.Approvals.Mode, "approvals", o.Approvals.Mode, "the `mode` for an action that needs your approval: ask you, skip it (unattended) or allow it (auto)")
 	f.StringArrayVar(&g.allow, "allow", nil, "shell commands that match this `pattern`, such as 'make *', need no approval; may be repeated")
-	f.StringSliceVar(&o.Approvals.Presets, "preset", nil, "the `name` of a set of rules; git allows add, commit, and a push that is not forced")
+	f.StringSliceVar(&o.Approvals.Presets, "preset", nil, "the `name` of a set of rules; the set 'git' allows add, commit, and a push that is not forced")
 	f.BoolVar(&o.PlanMode, "plan", false, "the agent may only read, and answers with a plan")
 }
 
 func (g *goalFlags) longWorkFlags(f *pflag.FlagSet) {
 	o := &g.options
-	f.StringVar(&o.ID, "id", "", "the execution's `id`; the same command then follows it, and starts no second one")
+	f.StringVar(&o.ID, "id", "", "give the work this `id`; if you repeat the command, it only shows the progress of that work")
 	f.StringSliceVar(&o.Fallback, "fallback", nil, "the `names` of agents that go on while the first is at its usage limit")
 	f.IntVar((*int)(&o.Budget.Tokens), "tokens", 0, "stop after this `number` of tokens, input and output together")
 	f.DurationVar((*time.Duration)(&o.Budget.TurnTimeout), "turn-timeout", time.Duration(o.Budget.TurnTimeout), "the longest that one turn may run")

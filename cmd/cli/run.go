@@ -20,10 +20,11 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Have an agent work on a goal until your check passes",
 		Long: "Have an agent work on a goal until your check passes, and show its progress. " +
 			"The agent works in a private copy of this folder, and the result is applied to your files when it is done. " +
-			"In place of a goal and flags, you can name a file with a spec or a plan; `turnlog init` writes one." + `
+			"The agent and the check run in a sandbox, which keeps your keys and most of the network from them.\n\n" +
+			"In place of a goal and flags, you can name a YAML file that describes the work. `turnlog init` writes one." + `
 
 Exit codes:
-  0  done             3  out of budget, or stalled    6  done, but it changed the tests: see accept
+  0  done             3  out of budget, or stuck      6  done, but it changed the tests: see accept
   1  failed           4  canceled                     7  done, but not applied yet: see apply
   2  wrong usage      5  not over at --max-wait     130  interrupted`,
 		Example: `  turnlog run --agent claude --check 'npm test' --cost 5 'Make the tests pass'

@@ -51,7 +51,7 @@ func (a *app) steeringCommands() []*cobra.Command {
 		verb("resume ID", "Go on after a pause, or try an agent before its usage limit has reset", 1, reasonOnly),
 		verb("cancel ID", "End an execution or a plan for good, and stop its processes", 1, reasonOnly),
 		a.signalCommand(),
-		verb("waive ID", "Skip the current step's check or other gate; the work ends unverified", 1, reasonOnly),
+		verb("waive ID", "Go on without the check or other evidence; the work ends unverified", 1, reasonOnly),
 		verb("takeover ID", "Take an execution away from a worker that has gone silent", 1, reasonOnly),
 		a.reviseCommand(),
 		a.taskCommand("retry", "Start a plan's failed or canceled task again"),
