@@ -7,26 +7,29 @@ vars:
   # The end-to-end tests in which much happens at once.
   BUSY_TESTS: Kills|Crash|Worker|Node|Load|AtOnce|ExactlyOnce|Cancel|Lease|SIGTERM|Notifi|Job|Live
   # The end-to-end tests that spend their time in git, and little in the store or on goroutines.
-  GIT_TESTS: Feature|Review|Accept|Undo|Fork|Checkout|Guard|Ignored|Conflict
+  GIT_TESTS: Feature|Review|Accept|Undo|Fork|Checkout|Guard|Ignored|Conflict|Sandboxed
+
+# Every task builds as a release does, so all share one set of compiled packages, also across checkouts.
+env:
+  CGO_ENABLED: '0'
+  # Without the tag, gRPC's tracing keeps the linker from dropping unused methods.
+  GOFLAGS: -buildvcs=false -trimpath -tags=grpcnotrace
 
 tasks:
   build:
     desc: Build bin/turnlog
-    env: {CGO_ENABLED: '0'}
-    # Without the tag, gRPC's tracing keeps the linker from dropping unused methods.
-    cmd: go build -trimpath -tags grpcnotrace -o bin/turnlog ./cmd/turnlog
+    cmd: go build -buildvcs=auto -o bin/turnlog ./cmd/turnlog
 
   release:
     desc: Build archives and their checksums into dist, and try them and `go install` outside the checkout
     vars:
       VERSION: {sh: git describe --tags --always --dirty}
-    env: {CGO_ENABLED: '0'}
     cmds:
       - rm -rf dist
       - for: {matrix: {OS: [linux, darwin], ARCH: [amd64, arm64]}}
         cmd: |
           name=turnlog_{{.VERSION}}_{{.ITEM.OS}}_{{.ITEM.ARCH}}
-          GOOS={{.ITEM.OS}} GOARCH={{.ITEM.ARCH}} go build -buildvcs=true -trimpath -tags grpcnotrace -ldflags=-s -o dist/$name/turnlog ./cmd/turnlog
+          GOOS={{.ITEM.OS}} GOARCH={{.ITEM.ARCH}} go build -buildvcs=true -ldflags=-s -o dist/$name/turnlog ./cmd/turnlog
           cp -R README.md CHANGELOG.md LICENSE docs dist/$name
           GOOS={{.ITEM.OS}} GOARCH={{.ITEM.ARCH}} fixtures/release/notices >dist/$name/NOTICES
           tar -C dist -czf dist/$name.tar.gz $name && rm -r dist/$name
@@ -47,7 +50,7 @@ tasks:
 
   race:
     desc: Run the race detector on the packages, and on the binary in the tests where much happens at once
-    env: {GORACE: atexit_sleep_ms=0}
+    env: {CGO_ENABLED: '1', GORACE: atexit_sleep_ms=0}
     cmds:
       - go test -vet=off -race -short ./cmd/... ./commands/... ./eventstore/... ./http/... ./projections/...
       - go test -vet=off -race -short ./fixtures/e2e ./fixtures/faults -run '{{.BUSY_TESTS}}' -skip '{{.GIT_TESTS}}'
@@ -97,17 +100,16 @@ tasks:
   bench:run:
     desc: Time a whole run of Claude Code, plans of features, and the commands that write files
     deps: [agents]
-    env: {CGO_ENABLED: 0}
     cmds:
-      - unshare -rn sh -c "ip link set lo up && go test ./fixtures/drivers -tags grpcnotrace -run '^$' -bench WholeRun -benchtime 7x"
-      - go test ./fixtures/e2e -tags grpcnotrace -timeout 1h -run '^$' -bench Features -benchtime 3x
-      - go test ./fixtures/e2e -tags grpcnotrace -timeout 1h -run '^$' -bench Writing -benchtime 1x
+      - unshare -rn sh -c "ip link set lo up && go test ./fixtures/drivers -run '^$' -bench WholeRun -benchtime 7x"
+      - go test ./fixtures/e2e -timeout 1h -run '^$' -bench Features -benchtime 3x
+      - go test ./fixtures/e2e -timeout 1h -run '^$' -bench Writing -benchtime 1x
 
   bench:sandbox:
     desc: Run the sandbox's benchmarks beside srt and bubblewrap, in a network namespace with only loopback
     deps: [agents]
-    env: {CGO_ENABLED: 0, TMPDIR: '{{.ROOT_DIR}}/.cache'}
-    cmd: unshare -rn sh -c "ip link set lo up && go test ./fixtures/sandbox -tags grpcnotrace -run '^$' -bench . -benchtime 21x"
+    env: {TMPDIR: '{{.ROOT_DIR}}/.cache'}
+    cmd: unshare -rn sh -c "ip link set lo up && go test ./fixtures/sandbox -run '^$' -bench . -benchtime 21x"
 
   lint:
     desc: Lint all code, for Linux and macOS
@@ -117,8 +119,6 @@ tasks:
     cmds:
       - go mod tidy -diff
       - '{{.LINTER}} run ./...'
-      # It fails if a package needs cgo, and takes a second where a build without cgo takes minutes.
-      - CGO_ENABLED=0 go list -deps ./cmd/turnlog >/dev/null
       - GOOS=darwin go vet ./commands/runner/...
       - cd fixtures/peers && go mod tidy -diff && {{.LINTER}} run ./...
       - cd fixtures/examples/repair/project && {{.LINTER}} run ./...

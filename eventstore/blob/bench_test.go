@@ -3,11 +3,11 @@ package blob_test
 import (
 	"bytes"
 	"fmt"
-	"go/build"
 	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +19,9 @@ import (
 // sourceCode returns the start of the Go files of Go's own library, in a fixed random order.
 func sourceCode(b *testing.B, size int) (text []byte) {
 	var files []string
-	must(b, filepath.WalkDir(build.Default.GOROOT+"/src/", func(path string, _ fs.DirEntry, err error) error {
+	goRoot, err := exec.Command("go", "env", "GOROOT").Output()
+	must(b, err)
+	must(b, filepath.WalkDir(strings.TrimSpace(string(goRoot))+"/src/", func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(path, ".go") && !strings.Contains(path, "testdata") {
 			files = append(files, path)
 		}
