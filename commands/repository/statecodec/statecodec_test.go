@@ -38,7 +38,7 @@ type sample struct {
 func newSample(links int) *sample {
 	s := &sample{
 		link: link{number: 7}, negative: -5, large: math.MaxUint64, fraction: 0.04, text: "\xffé", raw: []byte("{}"), hash: [4]byte{1, 2, 3, 4},
-		at: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), empty: []string{},
+		at: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), never: time.Time{}, none: nil, empty: []string{}, noMap: nil,
 	}
 	for n := range links {
 		s.first = &link{n, s.first}

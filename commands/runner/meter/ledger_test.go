@@ -7,12 +7,12 @@ import (
 	"testing/synctest"
 )
 
-// begin starts a call that the service has ordered with left dollars, and returns its context.
-func begin(t *testing.T, a *Account, left float64) context.Context {
+// begin starts a call that the service has ordered with 10 dollars left, and returns its context.
+func begin(t *testing.T, a *Account) context.Context {
 	t.Helper()
 	a.Report()()
 	ctx, cancel := context.WithCancelCause(t.Context())
-	if _, ok := a.Begin(ctx, left, cancel); !ok {
+	if _, ok := a.Begin(ctx, 10, cancel); !ok {
 		t.Fatal("the call may not start")
 	}
 	return ctx
@@ -25,7 +25,7 @@ func TestCallsThatRunAtOnceShareWhatIsLeft(t *testing.T) {
 	earlier, a, b := &Account{Ledger: &l}, &Account{Ledger: &l}, &Account{Ledger: &l}
 	earlier.setCost(50)
 	earlier.Report()()
-	first, second := begin(t, a, 10), begin(t, b, 10)
+	first, second := begin(t, a), begin(t, b)
 	a.setCost(4)
 	b.setCost(5)
 	if isCut(first) || isCut(second) {
@@ -40,7 +40,7 @@ func TestCallsThatRunAtOnceShareWhatIsLeft(t *testing.T) {
 func TestACallThatEndsStillCountsForThoseThatGoOn(t *testing.T) {
 	var l Ledger
 	long, short := &Account{Ledger: &l}, &Account{Ledger: &l}
-	ctx := begin(t, long, 10)
+	ctx := begin(t, long)
 	for range 3 {
 		short.setCost(3)
 		short.Report()()
@@ -54,7 +54,7 @@ func TestACallThatEndsStillCountsForThoseThatGoOn(t *testing.T) {
 func TestACallThatSpendsAloneIsLeftToItsOwnCap(t *testing.T) {
 	a := &Account{Ledger: &Ledger{}}
 	a.setCost(3) // an earlier call, which the service has counted
-	ctx := begin(t, a, 10)
+	ctx := begin(t, a)
 	a.setCost(11)
 	if isCut(ctx) {
 		t.Error("the ledger has cut it")

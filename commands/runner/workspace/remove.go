@@ -88,7 +88,7 @@ func (t *Tree) commitThatUserLacks(ctx context.Context, rel string) (string, err
 	const peeled = "%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)"
 	listed, err := own.Text(ctx, "for-each-ref", "--format="+peeled+" %(refname)", "refs/heads", "refs/stash", "refs/tags")
 	if err != nil {
-		return "", nil //nolint:nilerr // the agent has removed that repository
+		return "", nil // the agent has removed that repository
 	}
 	head, _ := own.Find(ctx, "HEAD")
 	refs := strings.TrimSpace(listed+"\n"+cmp.Or(head, "HEAD")+" HEAD") + "\n"
