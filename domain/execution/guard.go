@@ -20,9 +20,8 @@ const maxGuardFiles = 50
 type guarding struct {
 	// guardFrom is the snapshot that has the original guard, or "" for State.base.
 	guardFrom string
-	// guardChanges has, for each check's command, the changed files of its guard without which the check
-	// fails.
-	guardChanges map[string][]string
+	// guardChanges has, for each check, the changed files of its guard without which the check fails.
+	guardChanges map[guardedCheck][]string
 	// guardWarningGiven is true once the agent has been told that its changes to the guard do not count.
 	guardWarningGiven bool
 	// guardApprovedBy is the kind of evidence, a review or a signoff, that has approved those changes.
@@ -30,6 +29,10 @@ type guarding struct {
 	// guardAccepted is true if a person has accepted those changes after the end.
 	guardAccepted bool
 }
+
+// A guardedCheck is a check's command together with the setting of its guard. The same command under another guard
+// protects other files, so its passing says nothing about the changes to this one.
+type guardedCheck struct{ command, guard string }
 
 // resetGuard forgets all changes to the guard, and compares with the guard in the given snapshot from here on.
 func (g *guarding) resetGuard(from string) { *g = guarding{guardFrom: from} }
@@ -67,7 +70,8 @@ func listFiles(files []string) string {
 
 // noteGuard records which changes to the guard the current check has needed in order to pass.
 func (s *State) noteGuard(changed []string) {
-	check := s.current().Gate.Check.String()
+	gate := s.current().Gate
+	check := guardedCheck{gate.Check.String(), fmt.Sprint(gate.Guard)}
 	if len(changed) > 0 {
 		s.guardApprovedBy = ""
 	}

@@ -50,6 +50,15 @@ func TestChangesToTheGuardOutlastLaterSteps(t *testing.T) {
 	withFiles(t, "steps: [{gate: {check: make}}, {gate: {check: make}}]").begins().insists().leaves("mended").passes(1).verified(true)
 }
 
+func TestALaterStepWithASmallerGuardDoesNotExcuseChangesToTheGuard(t *testing.T) {
+	for _, steps := range []string{
+		"steps: [{gate: {check: make}}, {gate: {check: make, guard: false}}]",
+		"steps: [{gate: {check: make, guard: [data/**]}}, {gate: {check: make}}]",
+	} {
+		withFiles(t, steps).begins().insists().leaves("more").passes(1).unverified(UnverifiedGuardChanged)
+	}
+}
+
 func TestHeldWorkIsAppliedOnlyOnceItIsAccepted(t *testing.T) {
 	s := held(t).unverified(UnverifiedGuardChanged).
 		when(Apply{}).refused(fault.WrongState, "turnlog accept e").

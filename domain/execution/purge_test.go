@@ -81,7 +81,7 @@ func TestWorkThatIsOnlyInItsWorkspaceOrSnapshotsIsUnmerged(t *testing.T) {
 	noBranch := wasApplied
 	noBranch.Branch = ""
 	held := privately(t).delivers(work.DeliveryFinished{Branch: "turnlog/e"})
-	held.state.guardChanges = map[string][]string{"make": {"Makefile"}}
+	held.state.guardChanges = map[guardedCheck][]string{{command: "make"}: {"Makefile"}}
 	noSnapshots := privately(t).delivers(work.DeliveryFinished{})
 	noSnapshots.state.location.Snapshot = ""
 	for _, c := range []struct {
